@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.22)
+project(sonde VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SONDE_BUILD_AGENT "Build sonde-agent" ON)
+option(SONDE_BUILD_CONTROLLER "Build sonde-controller" ON)
+option(SONDE_BUILD_CLI "Build sonde" ON)
+option(SONDE_BUILD_TESTS "Build the tests and benchmarks; needs all three programs" OFF)
+set(SONDE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize")
+
+include(cmake/compiler.cmake)
+include(cmake/layers.cmake)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+
+add_custom_target(programs)
+
+# Each folder may use only those before it.
+add_subdirectory(base)
+add_subdirectory(net)
+add_subdirectory(schema)
+add_subdirectory(profile)
+if(SONDE_BUILD_AGENT OR SONDE_BUILD_CLI)
+  add_subdirectory(bpf)
+  add_subdirectory(agent)
+endif()
+if(SONDE_BUILD_CONTROLLER)
+  add_subdirectory(controller)
+endif()
+if(SONDE_BUILD_CLI)
+  add_subdirectory(cli)
+endif()
+if(SONDE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,23 @@
+// The processes of our PID namespace, as /proc shows them.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "base/duration.h"
+
+namespace sonde {
+
+struct ProcessSummary {
+  pid_t pid = 0;
+  std::string comm;        // Any bytes.
+  std::string executable;  // Any bytes. Empty when we may not see it.
+  Duration cpu_time{0};
+};
+
+// Without kernel threads, by pid. Command lines are left out: they often hold secrets.
+std::vector<ProcessSummary> ListProcesses();
+
+}  // namespace sonde

@@ -1,0 +1,42 @@
+// What to record, and how.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+
+#include "base/duration.h"
+#include "base/result.h"
+
+namespace sonde {
+
+struct Target {
+  enum class Kind {
+    kAll,     // Every process in our PID namespace.
+    kPid,     // `pid`, until it ends.
+    kTree,    // `pid` from its next exec, and the descendants that it starts; until it ends.
+    kName,    // Processes whose comm or executable's base name matches the glob `text`.
+    kCgroup,  // Processes in the cgroup `text` or below it.
+  };
+
+  Kind kind = Kind::kAll;
+  pid_t pid = 0;
+  std::string text;
+};
+
+enum class Stacks { kBoth, kUser, kKernel };
+
+struct RecordingOptions {
+  Target target;
+  std::string kind = "cpu";
+  std::string event;
+  std::string sampler = "auto";
+  int hz = 99;
+  Stacks stacks = Stacks::kBoth;
+  // On the boot clock. Without one, the recording lasts until its target ends or it is stopped.
+  std::optional<Duration> duration;
+  Duration window = std::chrono::seconds(10);
+};
+
+}  // namespace sonde

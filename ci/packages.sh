@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# Installs what is missing. Sourced by the other scripts; does nothing when all is there.
+
+BUILD_PACKAGES=(
+  g++ cmake ninja-build ccache pkg-config clang bpftool flatbuffers-compiler
+  libbpf-dev libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev libcli11-dev
+  libflatbuffers-dev libfmt-dev libspdlog-dev libre2-dev libprotozero-dev libsqlite3-dev libssl-dev
+  libelf-dev libdw-dev libiberty-dev libzstd-dev zlib1g-dev
+)
+# shellcheck disable=SC2034  # The arrays below are for the scripts that source this one.
+DEMO_PACKAGES=(golang-go)
+# shellcheck disable=SC2034
+TEST_PACKAGES=(
+  catch2 librapidcheck-dev golang-go sqlite3 python3 curl openssl
+  qemu-system-x86 busybox-static cpio
+)
+# shellcheck disable=SC2034
+LINT_PACKAGES=(clang-format clang-tidy shellcheck golang-go python3)
+
+# Toolchains and kernels that the tests use, kept between builds.
+SONDE_CACHE=${SONDE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/sonde}
+export SONDE_CACHE
+
+as_root() {
+  if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+is_debian_like() {
+  grep -qsE '^ID(_LIKE)?=.*(debian|ubuntu)' /etc/os-release
+}
+
+# The name under which this distribution ships a Debian 12 package.
+local_name() {
+  if [ "$1" = bpftool ] && grep -qsE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then
+    echo linux-tools-generic
+  elif [[ $1 == libboost*1.81-dev ]] && ! grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then
+    echo "${1/1.81/}"
+  else
+    echo "$1"
+  fi
+}
+
+install_packages() {
+  if ! is_debian_like; then
+    echo "This is not Debian or Ubuntu, so nothing is installed. Sonde needs the equivalents of:" >&2
+    printf '  %s\n' "$@" >&2
+    return
+  fi
+  local package missing=()
+  for package in "$@"; do
+    package=$(local_name "$package")
+    if [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" != installed ]; then
+      missing+=("$package")
+    fi
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  echo "Installing ${missing[*]}" >&2
+  as_root apt-get update -qq >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+install_build_packages() {
+  install_packages "${BUILD_PACKAGES[@]}" "$@"
+}
+
+# Puts a Go release from conda-forge in $SONDE_CACHE/go-VERSION. Without micromamba the tests that
+# need it skip, except in CI, where that is an error.
+install_go() {
+  local prefix=$SONDE_CACHE/go-$1
+  [ ! -x "$prefix/bin/go" ] || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "Go $1 comes from conda-forge and needs micromamba on the PATH." >&2
+    [ -z "${CI:-}" ]
+    return
+  fi
+  echo "Installing Go $1 in $prefix" >&2
+  micromamba create -q -y -p "$prefix" -c conda-forge --no-deps "go=$1" >&2
+}

@@ -1,0 +1,68 @@
+#include "tests/support/go_toolchain.h"
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "base/file.h"
+#include "tests/support/files.h"
+
+namespace sonde {
+namespace {
+
+std::string CacheDirectory() {
+  if (const char* path = std::getenv("SONDE_CACHE")) return path;
+  if (const char* path = std::getenv("XDG_CACHE_HOME")) return std::string(path) + "/sonde";
+  const char* home = std::getenv("HOME");
+  return std::string(home != nullptr ? home : "") + "/.cache/sonde";
+}
+
+std::vector<std::string> Environment(bool cgo) {
+  return {"GOTOOLCHAIN=local",
+          "GOPROXY=off",
+          "GOFLAGS=",
+          "GOROOT=",
+          "CC=gcc",
+          "CXX=g++",
+          cgo ? "CGO_ENABLED=1" : "CGO_ENABLED=0"};
+}
+
+}  // namespace
+
+std::optional<GoToolchain> GoToolchain::System() {
+  if (!IsInstalled("go")) return std::nullopt;
+  return GoToolchain("go");
+}
+
+std::optional<GoToolchain> GoToolchain::Release(const std::string& version) {
+  const std::string go = CacheDirectory() + "/go-" + version + "/bin/go";
+  if (!std::filesystem::exists(go)) return std::nullopt;
+  return GoToolchain(go);
+}
+
+std::string GoToolchain::Build(const std::string& source, const Arguments& flags, bool cgo) const {
+  const std::string path = SourcePath("tests/workloads/" + source);
+  std::string recipe = go_ + (cgo ? "+cgo" : "") + *ReadFile(path);
+  for (const std::string& flag : flags) recipe += flag;
+  const std::string folder = BuildPath(fmt::format("go/{:x}/", std::hash<std::string>()(recipe)));
+  std::string program = folder + std::filesystem::path(source).stem().string();
+  if (std::filesystem::exists(program)) return program;
+
+  // Tests run side by side, so the first one to finish publishes its copy, and nobody replaces it.
+  std::filesystem::create_directories(folder);
+  const std::string own = folder + UniqueName("build");
+  Arguments command = {go_, "build", "-o", own};
+  command.insert(command.end(), flags.begin(), flags.end());
+  command.push_back(path);
+  OutputOf(command, {.environment = Environment(cgo)});
+  std::error_code exists;
+  std::filesystem::create_hard_link(own, program, exists);
+  std::filesystem::remove(own);
+  return program;
+}
+
+std::string GoToolchain::Run(Arguments arguments, const std::string& input) const {
+  arguments.insert(arguments.begin(), go_);
+  return OutputOf(arguments, {.environment = Environment(false), .input = input});
+}
+
+}  // namespace sonde
