@@ -1,0 +1,3 @@
+add_library(sonde_recording_options INTERFACE)
+sonde_export_folder(sonde_recording_options INTERFACE)
+target_link_libraries(sonde_recording_options INTERFACE sonde_base)
