@@ -1,0 +1,11 @@
+// The subcommands of `sonde`. Each has a file of its own.
+#pragma once
+
+#include "base/command_line.h"
+
+namespace sonde {
+
+void AddTopCommand(Command& sonde);
+void AddConvertCommand(Command& sonde);
+
+}  // namespace sonde

@@ -1,0 +1,50 @@
+// Weight per function and per group of labels. Pure functions; any thread may call them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "profile/profile.h"
+#include "profile/view.h"
+
+namespace sonde {
+
+struct TopFunction {
+  std::string name;
+  FrameKind kind = FrameKind::kUnknown;
+  int64_t self = 0;
+  int64_t total = 0;  // Recursion counts once.
+};
+
+struct TopTable {
+  int64_t total = 0;
+  // When not exact, the functions' weights are lower bounds, each short by at most `uncertainty`,
+  // and an [other] row holds the self weight that belongs to no known function.
+  bool exact = true;
+  int64_t uncertainty = 0;
+  std::vector<TopFunction> functions;  // By self weight, descending.
+};
+
+struct TopGroup : TopTable {
+  Labels labels;  // One for each key of the view's `by`.
+};
+
+struct Top : TopTable {
+  ValueType value;
+  Quality quality;
+  std::vector<std::string> by;
+  std::vector<TopGroup> groups;  // By total, descending.
+};
+
+// `max_nodes` plays no part, as weights come from before a cut.
+Result<Top> ComputeTop(const Profile& profile, const View& view = {});
+
+// One JSON object and a line break.
+std::string TopJson(const Top& top);
+
+// A table of the first `max_rows` functions and groups, or of all for 0. Safe for a terminal.
+std::string TopText(const Top& top, size_t max_rows = 0);
+
+}  // namespace sonde
