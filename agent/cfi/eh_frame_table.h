@@ -38,16 +38,16 @@ class EhFrameTable {
 
   explicit EhFrameTable(const ElfFile& file) : file_(&file) {}
 
-  void UseHeader(const ElfSegment& header);
-  void BuildIndex();
+  // Returns where the header says that .eh_frame is.
+  std::optional<ElfAddress> UseHeader(const ElfSegment& header);
+  void BuildIndex(ElfAddress address, Bytes records, bool size_is_exact);
   Entry EntryAt(size_t index) const;
   ElfAddress StartAt(size_t index) const;
   std::optional<Fde> FdeAt(size_t index) const;
   size_t CountStartingUpTo(ElfAddress address) const;
+  std::optional<Fde> LastAmongFirst(size_t count) const;
 
   const ElfFile* file_;
-  Bytes frames_;
-  ElfAddress frames_address_;
   ElfAddress base_;
   Bytes header_entries_;
   std::vector<Entry> own_entries_;

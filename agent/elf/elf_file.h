@@ -75,6 +75,9 @@ class ElfFile {
   // From `address` to the end of its segment's bytes. Empty when the file has none there.
   Bytes BytesAt(ElfAddress address) const;
 
+  // The contents of the first note with this owner and type, or empty.
+  Bytes FindNote(std::string_view owner, uint32_t type) const;
+
   // The GNU build id in lower-case hex, or empty.
   std::string BuildId() const;
 
