@@ -7,3 +7,11 @@ sonde_library(sonde_base
   PRIVATE SQLite::SQLite3)
 set_source_files_properties(version.cc PROPERTIES
   COMPILE_DEFINITIONS SONDE_VERSION="${PROJECT_VERSION}")
+
+# For programs only, so that the libraries above base do not pull these in.
+find_package(CLI11 REQUIRED)
+sonde_library(sonde_command_line SOURCES command_line.cc PUBLIC sonde_base PRIVATE CLI11::CLI11)
+target_compile_options(sonde_command_line PRIVATE -O0) # It runs once, and is slow to optimize.
+
+find_package(spdlog REQUIRED)
+sonde_library(sonde_console_log SOURCES console_log.cc PUBLIC sonde_base PRIVATE spdlog::spdlog)
