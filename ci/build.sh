@@ -5,6 +5,6 @@ cd "$(dirname "$0")/.."
 # shellcheck source=ci/packages.sh
 . ci/packages.sh
 
-install_build_packages
+install_packages "${BUILD_PACKAGES[@]}"
 [ -f build/build.ninja ] || cmake --preset release >&2
 cmake --build build --target programs >&2
