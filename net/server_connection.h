@@ -1,0 +1,81 @@
+// One accepted connection: its HTTP requests, and the WebSocket that it may become. It belongs to
+// the server's I/O thread. Other threads reach it only by posting a task with a weak reference.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_set>
+
+#include "net/channel.h"
+#include "net/http_parser.h"
+#include "net/server.h"
+#include "net/socket_address.h"
+#include "net/tls.h"
+#include "net/web_socket.h"
+#include "net/worker_pool.h"
+
+namespace sonde {
+
+class ServerConnection;
+
+// What the connections of one server share. It outlives them and their work.
+struct ServerContext {
+  ServerOptions options;
+  TlsContext tls;
+  std::unique_ptr<WorkerPool> workers;
+  std::unordered_set<std::shared_ptr<ServerConnection>> connections;
+};
+
+class ServerConnection : public std::enable_shared_from_this<ServerConnection> {
+ public:
+  ServerConnection(ServerContext& context, std::shared_ptr<Channel> channel,
+                   const SocketAddress& peer);
+
+  // It is in `context.connections` from Start until Close.
+  void Start();
+  void Close();
+
+ private:
+  class Handle;
+  class PendingResponse;
+  class Peer;
+
+  void OnProtocol(bool tls);
+  void StartRequest();
+  void ReadHead();
+  void OnAdmission(Admission admission);
+  void ReadBody();
+  void Receive(void (ServerConnection::*next)());
+  void Refuse(int status, std::string_view detail);
+  void Respond(HttpResponse response);
+  void WriteResponse(std::string head, const std::shared_ptr<const std::string>& body, size_t sent);
+  void Upgrade(const AcceptWebSocket& accept);
+  void OnUpgraded(std::shared_ptr<WebSocketFraming> framing,
+                  const std::shared_ptr<WebSocketHandler>& handler);
+
+  // Runs `task` on a worker, and then `next`, if any, back here.
+  void Work(Task task, std::function<void(ServerConnection&)> next = nullptr);
+  void RestartTimeout();
+
+  // A callback that calls `next` if all is well, and else closes.
+  Channel::Done Then(Task next);
+
+  ServerContext& context_;
+  std::shared_ptr<Channel> channel_;
+  std::string peer_;
+  bool loopback_;
+  std::shared_ptr<WorkerPool::Strand> strand_ = std::make_shared<WorkerPool::Strand>();
+  Timer timer_;
+  bool closed_ = false;
+
+  std::string input_;  // Read, and not yet parsed.
+  std::unique_ptr<HttpParser> parser_;
+  HttpRequest request_;
+  AcceptRequest accepted_;
+  uint64_t responses_ = 0;  // Tells a late answer from one to the current request.
+
+  std::shared_ptr<WebSocket> socket_;
+  std::shared_ptr<WebSocketHandler> handler_;
+};
+
+}  // namespace sonde
