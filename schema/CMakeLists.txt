@@ -22,3 +22,6 @@ function(sonde_flatbuffers name)
 endfunction()
 
 sonde_flatbuffers(profile)
+
+sonde_flatbuffers(link)
+target_sources(sonde_schema PRIVATE link_message.cc)
