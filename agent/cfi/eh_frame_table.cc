@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "agent/cfi/eh_frame_record.h"
+#include "agent/elf/partition_point.h"
 
 namespace sonde {
 namespace {
@@ -80,18 +81,8 @@ std::optional<Fde> EhFrameTable::FdeAt(size_t index) const {
   return fde;
 }
 
-// Not std::upper_bound, which requires an order that a damaged file does not have.
 size_t EhFrameTable::CountStartingUpTo(ElfAddress address) const {
-  size_t low = 0;
-  for (size_t high = size_; low < high;) {
-    const size_t middle = low + (high - low) / 2;
-    if (StartAt(middle) <= address) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
+  return PartitionPoint(size_, [&](size_t index) { return StartAt(index) <= address; });
 }
 
 std::optional<Fde> EhFrameTable::LastAmongFirst(size_t count) const {

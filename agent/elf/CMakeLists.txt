@@ -1,1 +1,1 @@
-sonde_library(sonde_elf SOURCES elf_file.cc PUBLIC sonde_base)
+sonde_library(sonde_elf SOURCES elf_file.cc relocations.cc PUBLIC sonde_base)

@@ -1,4 +1,4 @@
-// Reads .gopclntab, where Go 1.16 and later keep each function's extent, name, frame sizes, lines
+// Reads .gopclntab, where Go 1.17 and later keep each function's extent, name, frame sizes, lines
 // and inlined calls, even when stripped. Nothing is converted up front.
 // Immutable once built, so threads may share it. Must not outlive `file`.
 #pragma once
@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "agent/elf/elf_file.h"
+#include "agent/elf/relocations.h"
 #include "agent/runtimes/go_module.h"
 
 namespace sonde {
@@ -70,17 +71,20 @@ class GoFunctionTable {
  private:
   struct Record;
 
-  GoFunctionTable(const ElfFile& file, const GoModule& module) : file_(&file), module_(module) {}
+  GoFunctionTable(const ElfFile& file, const GoModule& module);
 
   ElfAddress EntryAt(size_t index) const;
+  uint64_t RecordOffsetAt(size_t index) const;
   size_t CountStartingUpTo(ElfAddress address) const;
   std::optional<GoFunction> FunctionAt(size_t index) const;
   Record ReadRecord(uint64_t offset) const;
-  std::optional<int32_t> ValueAt(uint32_t table, ElfAddress entry, ElfAddress address) const;
+  std::optional<int32_t> ValueAt(uint32_t table, const GoFunction& function,
+                                 ElfAddress address) const;
   Bytes InlineTree(const Record& record) const;
-  GoFrame FrameAt(const Record& record, ElfAddress entry, ElfAddress address) const;
+  bool IsWrapper(uint8_t id) const { return id != 0 && id == wrapper_id_; }
 
   const ElfFile* file_;
+  Relocations relocations_;
   GoModule module_;
   ElfRange text_;
   uint8_t wrapper_id_ = 0;  // The funcID of wrappers, which changes between releases.

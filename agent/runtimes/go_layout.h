@@ -28,6 +28,7 @@ struct GoLayout {
   uint32_t g_sched_bp = 0;
   uint32_t m_g0 = 0;
   uint32_t m_curg = 0;
+  bool is_from_descriptors = false;  // Rather than from the table of known releases.
 
   // kNotFound: the program does not link the code that sets labels, so it has none to miss. Any
   // other error: it may have labels that cannot be read.

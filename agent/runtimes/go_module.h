@@ -8,7 +8,7 @@
 
 namespace sonde {
 
-// Looks only at headers and notes.
+// Looks only at headers and notes, or without section headers at the start of the data.
 bool IsGoProgram(const ElfFile& file);
 
 // Named for the first release that wrote it.
@@ -18,7 +18,7 @@ struct GoModule {
   // 19 for Go 1.19. Empty when the file does not say.
   std::optional<int> release;
 
-  // The parts of .gopclntab. Each runs to the end of the whole.
+  // The parts of .gopclntab.
   GoTableFormat format = GoTableFormat::kGo120;
   uint8_t instruction_size = 1;
   size_t function_count = 0;
@@ -27,8 +27,9 @@ struct GoModule {
   Bytes file_names;
   Bytes value_tables;
   Bytes functions;
+  ElfAddress functions_address;
 
-  // From runtime.moduledata; zero or empty where it cannot be read.
+  // From runtime.moduledata; the last two are zero where its layout is not known.
   ElfAddress text_start;
   ElfRange types;
   ElfAddress function_data;  // The base of inline trees, from Go 1.18.
