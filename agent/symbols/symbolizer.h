@@ -42,7 +42,9 @@ class Symbolizer {
   std::vector<std::vector<SourceFrame>> Symbolize(std::span<const ElfAddress> addresses);
 
  private:
-  std::vector<SourceFrame> GoFrames(ElfAddress address) const;
+  std::vector<SourceFrame> GoFrames(const GoFunction& function, ElfAddress address) const;
+  std::optional<GoFunction> GoFunctionAt(ElfAddress address) const;
+  SourceFrame FrameWithoutSymbol(ElfAddress address) const;
   SourceFrame UnnamedFrame(ElfAddress address) const;
 
   std::shared_ptr<const ElfFile> file_;
