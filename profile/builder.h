@@ -23,8 +23,8 @@ struct FrameDescription {
   bool inlined = false;
 };
 
-// Interning hashes text, so callers keep the ids; adding a stack hashes only integers. Ids hold
-// until Finish, and mean nothing in the finished profile.
+// Interning hashes text, so callers keep the ids; adding a stack hashes only integers. Ids also
+// hold in the finished profile, unless there is a limit on label sets.
 class ProfileBuilder {
  public:
   // Past `max_label_sets`, unless that is 0, all values of the most varied key become [overflow],
@@ -38,7 +38,6 @@ class ProfileBuilder {
   FrameId InternFrame(const FrameDescription& frame);
   FrameId IncompleteFrame();  // Goes first in a stack that did not reach its entry point.
   FrameId OtherFrame();
-  FunctionId InternFunction(const Function& function);
   LabelSetId InternLabels(const Labels& labels);
 
   // `values` has one entry for each value type. None may be negative, and the caller sees to it
@@ -46,7 +45,11 @@ class ProfileBuilder {
   void AddStack(std::span<const FrameId> root_first, LabelSetId labels,
                 std::span<const int64_t> values);
 
-  // The same in steps, for callers that already have a tree.
+  // The same in steps, for callers that already have tables and a tree.
+  FunctionId InternFunction(const Function& function);
+  ModuleId InternModule(std::string_view path, std::string_view build_id);
+  SourceFileId InternFile(std::string_view path);
+  FrameId InternFrameOf(const Frame& frame);
   NodeId Child(NodeId parent, FrameId frame);
   void AddWeight(NodeId leaf, LabelSetId labels, std::span<const int64_t> values);
 

@@ -14,6 +14,10 @@ namespace sonde {
 inline constexpr size_t kMaxUploadBytes = size_t{64} << 20;
 inline constexpr size_t kMaxProfileBytes = (size_t{2} << 30) - 1;
 
+// A label or a label set takes far more room in memory than in a file, so their number is limited
+// to one for this many bytes of the limit.
+inline constexpr size_t kBytesChargedPerLabel = 64;
+
 // Fails only past kMaxProfileBytes.
 Result<std::string> EncodeProfile(const Profile& profile);
 

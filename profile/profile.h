@@ -27,6 +27,7 @@ using LabelSetId = uint32_t;
 
 inline constexpr NodeId kRootNode = 0;
 inline constexpr LabelSetId kNoLabels = 0;
+inline constexpr size_t kMaxValueTypes = 64;
 
 struct ValueType {
   std::string name;
@@ -96,6 +97,9 @@ struct Dropped {
   std::vector<int64_t> total;      // Likewise; only of stacks that no longer show the function.
   std::vector<int64_t> remainder;  // The most that any function lacks even so. Zero when exact.
   std::vector<int64_t> heaviest;   // The most that any node of the tree lacks.
+
+  // The largest entry of `self` and `total` in one value type.
+  int64_t LargestRow(size_t value) const;
 };
 
 struct Profile {

@@ -41,6 +41,9 @@ struct Top : TopTable {
 // `max_nodes` plays no part, as weights come from before a cut.
 Result<Top> ComputeTop(const Profile& profile, const View& view = {});
 
+// For a profile to which a view has been applied already.
+Result<Top> ComputeTopOfApplied(const Profile& profile, const std::vector<std::string>& by);
+
 // One JSON object and a line break.
 std::string TopJson(const Top& top);
 

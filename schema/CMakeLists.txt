@@ -3,7 +3,7 @@ find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
 sonde_library(sonde_schema
-  SOURCES compression.cc
+  SOURCES compression.cc profile_framing.cc
   PUBLIC sonde_base
   PRIVATE PkgConfig::ZSTD)
 

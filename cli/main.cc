@@ -1,0 +1,11 @@
+#include "base/command_line.h"
+#include "base/console_log.h"
+#include "cli/commands.h"
+
+int main(int argc, char** argv) {
+  sonde::InstallCommandLog("sonde");
+  sonde::CommandLine line("sonde", "Shows where programs spend their time, here or on a fleet.");
+  sonde::AddTopCommand(line.root());
+  sonde::AddConvertCommand(line.root());
+  return line.Run(argc, argv);
+}

@@ -1,0 +1,27 @@
+#include "cli/view_flags.h"
+
+namespace sonde {
+
+void AddViewFlags(Command& command, ViewText* view) {
+  command.SetGroup("View");
+  command.AddOption("--where", "SELECTOR", &view->where,
+                    "Keep samples whose labels match: key=value,key!=value,key=~regex");
+  command.AddOption("--by", "KEY,...", &view->by, "Group by these labels");
+  command.AddOption("--call-site", "'a;b;c'", &view->call_site,
+                    "Keep stacks that start with these functions, from the root");
+  command.AddOption("--max-nodes", "N", &view->max_nodes,
+                    "Cut the tree to N nodes; the rest goes under [other]");
+  command.AddOption("--value", "NAME", &view->value, "The value to show, such as cpu or samples");
+  command.SetGroup("");
+}
+
+Option& AddOutputFlags(Command& command, OutputFlags* flags) {
+  Option& output = command.AddOption("-o,--output", "FILE", &flags->path,
+                                     "Where to write the profile; - is standard output");
+  command.AddOption("--format", "FORMAT", &flags->format,
+                    "sonde, pprof or folded (default: by the file's extension)");
+  AddViewFlags(command, &flags->view);
+  return output;
+}
+
+}  // namespace sonde

@@ -1,0 +1,101 @@
+#include "profile/filter.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "profile/copier.h"
+#include "profile/saturating.h"
+
+namespace sonde {
+namespace {
+
+constexpr uint32_t kOffPath = UINT32_MAX;
+
+// Also as folded output spells it, so that a line of that can be pasted.
+bool IsCalled(const Function& function, std::string_view name) {
+  if (function.kind == FrameKind::kKernel && name.ends_with("_[k]")) name.remove_suffix(4);
+  return function.name == name;
+}
+
+// For each node, how many names of `call_site` its path has matched, or kOffPath.
+std::vector<uint32_t> MatchNodes(const Profile& profile, const CallSite& call_site) {
+  std::vector<uint32_t> matched(profile.nodes.size());
+  for (NodeId node = 1; node < matched.size(); ++node) {
+    const uint32_t above = matched[profile.nodes[node].parent];
+    if (above == kOffPath || above == call_site.size()) {
+      matched[node] = above;
+    } else {
+      const bool next =
+          !profile.IsOther(node) && IsCalled(profile.FunctionAt(node), call_site[above]);
+      matched[node] = next ? above + 1 : kOffPath;
+    }
+  }
+  return matched;
+}
+
+// The weight under [other] in one label set.
+struct OtherWeight {
+  bool partly_left_out = false;
+  std::vector<int64_t> relevant;  // Kept, or above the call site and so perhaps a part of it.
+};
+
+std::optional<Dropped> FilterDropped(const Dropped& part, const std::vector<bool>& selected,
+                                     const std::vector<OtherWeight>& others) {
+  const size_t width = part.remainder.size();
+  Dropped bound{.remainder = part.remainder, .heaviest = part.heaviest};
+  std::vector<int64_t> relevant(width);
+  bool whole = true;
+  for (const LabelSetId set : part.label_sets) {
+    whole = whole && selected[set] && !others[set].partly_left_out;
+    if (!selected[set]) continue;
+    bound.label_sets.push_back(set);
+    for (size_t value = 0; value < others[set].relevant.size(); ++value) {
+      AddSaturating(relevant[value], others[set].relevant[value]);
+    }
+  }
+  if (whole) return part;
+  if (bound.label_sets.empty()) return std::nullopt;
+
+  for (size_t value = 0; value < width; ++value) {
+    int64_t most = part.LargestRow(value);
+    // The callers on the call site's path lack whatever its own node lacks.
+    AddSaturating(most, part.heaviest[value]);
+    AddSaturating(bound.remainder[value], std::min(most, relevant[value]));
+  }
+  if (std::ranges::max(bound.remainder) == 0) return std::nullopt;
+  return bound;
+}
+
+}  // namespace
+
+Profile Filter(const Profile& profile, const Selector& where, const CallSite& call_site) {
+  std::vector<bool> selected;
+  for (const Labels& labels : profile.label_sets) selected.push_back(where.Matches(labels));
+  const std::vector<uint32_t> matched = MatchNodes(profile, call_site);
+
+  ProfileBuilder builder(profile.value_types);
+  ProfileCopier copier(profile, builder);
+  std::vector<OtherWeight> others(profile.label_sets.size());
+  for (size_t stack = 0; stack < profile.stacks.size(); ++stack) {
+    const auto [leaf, labels] = profile.stacks[stack];
+    if (!selected[labels]) continue;
+    const bool kept = matched[leaf] == call_site.size();
+    if (kept) copier.CopyStack(stack);
+    if (!profile.IsOther(leaf)) continue;
+    OtherWeight& other = others[labels];
+    other.partly_left_out |= !kept;
+    if (matched[profile.nodes[leaf].parent] == kOffPath) continue;
+    other.relevant.resize(profile.value_types.size());
+    for (size_t value = 0; value < other.relevant.size(); ++value) {
+      other.relevant[value] += profile.ValuesOf(stack)[value];
+    }
+  }
+
+  std::vector<Dropped> dropped;
+  for (const Dropped& part : profile.dropped) {
+    if (auto kept = FilterDropped(part, selected, others)) dropped.push_back(*std::move(kept));
+  }
+  return std::move(copier).Finish(std::move(dropped));
+}
+
+}  // namespace sonde

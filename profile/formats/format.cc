@@ -1,0 +1,97 @@
+#include "profile/formats/format.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "profile/encoding.h"
+#include "profile/formats/folded.h"
+#include "profile/formats/pprof.h"
+
+namespace sonde {
+namespace {
+
+struct Spelling {
+  std::string_view name;
+  std::string_view extension;
+  std::optional<Format> format;  // Empty for one that cannot be written.
+  std::string_view media_type;
+};
+
+// The first entry for a format is its usual one.
+constexpr std::array<Spelling, 6> kSpellings = {{
+    {"sonde", ".sonde", Format::kSonde, "application/octet-stream"},
+    {"pprof", ".pb.gz", Format::kPprof, "application/octet-stream"},
+    {"pprof", ".pprof", Format::kPprof, "application/octet-stream"},
+    {"folded", ".folded", Format::kFolded, "text/plain; charset=utf-8"},
+    {"speedscope", ".speedscope.json", std::nullopt, ""},
+    {"html", ".html", std::nullopt, ""},
+}};
+
+Result<Format> FormatOf(const Spelling& spelling) {
+  if (spelling.format) return *spelling.format;
+  return Fail(ErrorKind::kInvalid, "this release cannot write {}; use sonde, pprof or folded",
+              spelling.name);
+}
+
+const Spelling& SpellingOf(Format format) {
+  return *std::ranges::find(kSpellings, std::optional(format), &Spelling::format);
+}
+
+}  // namespace
+
+Result<Format> FormatByName(std::string_view name) {
+  for (const Spelling& spelling : kSpellings) {
+    if (spelling.name == name) return FormatOf(spelling);
+  }
+  return Fail(ErrorKind::kInvalid, "unknown format {}; use sonde, pprof or folded", Quote(name));
+}
+
+Result<Format> FormatByExtension(std::string_view path) {
+  std::string lower(path);
+  for (char& byte : lower) {
+    if (byte >= 'A' && byte <= 'Z') byte += 'a' - 'A';
+  }
+  for (const Spelling& spelling : kSpellings) {
+    if (lower.ends_with(spelling.extension)) return FormatOf(spelling);
+  }
+  return Fail(ErrorKind::kInvalid,
+              "cannot tell the format from the name {}; end it in .sonde, .pb.gz, .pprof or "
+              ".folded, or pass --format",
+              Quote(path));
+}
+
+std::string_view FormatName(Format format) { return SpellingOf(format).name; }
+std::string_view FormatExtension(Format format) { return SpellingOf(format).extension; }
+std::string_view FormatMediaType(Format format) { return SpellingOf(format).media_type; }
+
+Result<std::string> Render(const Profile& profile, const View& view, Format format) {
+  SONDE_ASSIGN(const Profile shown, ApplyView(profile, view));
+  return RenderApplied(shown, view, format);
+}
+
+Result<std::string> RenderApplied(const Profile& profile, const View& view, Format format) {
+  switch (format) {
+    case Format::kPprof:
+      return WritePprof(profile);
+    case Format::kFolded:
+      return WriteFolded(profile, view.by);
+    case Format::kSonde:
+      break;
+  }
+  return EncodeProfile(profile);
+}
+
+Result<Profile> ParseProfile(std::string_view bytes) {
+  if (IsEncodedProfile(bytes)) return DecodeProfile(bytes, kMaxProfileBytes);
+  if (bytes.empty()) return Fail(ErrorKind::kInvalid, "it is empty");
+  if (bytes.substr(0, 32).find("SONDE") != std::string_view::npos && !bytes.starts_with("SONDE")) {
+    return Fail(ErrorKind::kInvalid,
+                "its header is damaged, as by a transfer in text mode; copy it again as binary");
+  }
+  return Fail(ErrorKind::kInvalid, "{}; this release reads only .sonde files, not pprof or folded",
+              bytes.starts_with("\x1f\x8b") ? "it is gzipped, as pprof files are"
+                                            : "it is not a Sonde profile");
+}
+
+}  // namespace sonde

@@ -1,0 +1,217 @@
+#include "profile/merge.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <unordered_map>
+
+#include "base/text.h"
+#include "profile/builder.h"
+#include "profile/copier.h"
+#include "profile/saturating.h"
+
+namespace sonde {
+namespace {
+
+constexpr size_t kIgnored = SIZE_MAX;
+
+// For each value type of an input, its column in the sum, or kIgnored.
+using Columns = std::vector<size_t>;
+
+// Grows as needed, since a later input may bring new columns.
+void AddRow(std::vector<int64_t>& sum, const int64_t* row, const Columns& columns) {
+  for (size_t value = 0; value < columns.size(); ++value) {
+    if (columns[value] == kIgnored) continue;
+    if (sum.size() <= columns[value]) sum.resize(columns[value] + 1);
+    AddSaturating(sum[columns[value]], row[value]);
+  }
+}
+
+class DroppedSum {
+ public:
+  // `part` has the ids of the sum.
+  void Add(const Dropped& part, const Columns& columns) {
+    label_sets_.insert(part.label_sets.begin(), part.label_sets.end());
+    AddRow(remainder_, part.remainder.data(), columns);
+    AddRow(heaviest_, part.heaviest.data(), columns);
+    for (size_t i = 0; i < part.functions.size(); ++i) {
+      const size_t row = rows_.try_emplace(part.functions[i], functions_.size()).first->second;
+      if (row == functions_.size()) functions_.push_back(part.functions[i]);
+      for (size_t value = 0; value < columns.size(); ++value) {
+        if (columns[value] == kIgnored) continue;
+        AddCell(self_[columns[value]], row, part.self[i * columns.size() + value]);
+        AddCell(total_[columns[value]], row, part.total[i * columns.size() + value]);
+      }
+    }
+  }
+
+  Dropped Finish(size_t width) const {
+    Dropped sum{.label_sets = {label_sets_.begin(), label_sets_.end()},
+                .functions = functions_,
+                .self = Rows(self_, width),
+                .total = Rows(total_, width),
+                .remainder = remainder_,
+                .heaviest = heaviest_};
+    sum.remainder.resize(width);
+    sum.heaviest.resize(width);
+    return sum;
+  }
+
+ private:
+  using ByColumn = std::map<size_t, std::vector<int64_t>>;
+
+  static void AddCell(std::vector<int64_t>& column, size_t row, int64_t weight) {
+    if (column.size() <= row) column.resize(row + 1);
+    AddSaturating(column[row], weight);
+  }
+
+  std::vector<int64_t> Rows(const ByColumn& columns, size_t width) const {
+    std::vector<int64_t> rows(functions_.size() * width);
+    for (const auto& [column, cells] : columns) {
+      for (size_t row = 0; row < cells.size(); ++row) rows[row * width + column] = cells[row];
+    }
+    return rows;
+  }
+
+  std::set<LabelSetId> label_sets_;
+  std::vector<FunctionId> functions_;
+  std::unordered_map<FunctionId, uint32_t> rows_;
+  ByColumn self_;
+  ByColumn total_;
+  std::vector<int64_t> remainder_;
+  std::vector<int64_t> heaviest_;
+};
+
+Labels SharedLabels(const Profile& profile, const Dropped& part) {
+  if (part.label_sets.empty()) return {};
+  Labels shared = profile.label_sets[part.label_sets.front()];
+  for (const LabelSetId set : part.label_sets) {
+    std::erase_if(shared, [&](const auto& label) {
+      return LabelValue(profile.label_sets[set], label.first) != label.second;
+    });
+  }
+  return shared;
+}
+
+std::string Describe(const ValueType& type) {
+  return fmt::format("{} in {}{}", Quote(type.name), Quote(type.unit),
+                     type.snapshot ? " as a snapshot" : "");
+}
+
+}  // namespace
+
+struct ProfileMerger::State {
+  // Changes nothing. Columns past the present ones are to be appended, in that order.
+  Result<Columns> Match(const Profile& profile, bool superseded) const {
+    if (inputs > 0 && !profile.FindValue(types[default_value].name)) {
+      return Fail(ErrorKind::kInvalid, "cannot merge a profile of {} with one of {}",
+                  Describe(profile.value_types[profile.default_value]),
+                  Describe(types[default_value]));
+    }
+    Columns columns;
+    size_t width = types.size();
+    for (const ValueType& type : profile.value_types) {
+      const auto same = std::ranges::find(types, type.name, &ValueType::name);
+      if (same == types.end()) {
+        columns.push_back(width++);
+        continue;
+      }
+      if (*same != type) {
+        return Fail(ErrorKind::kInvalid, "cannot merge {} with {}", Describe(type),
+                    Describe(*same));
+      }
+      const size_t column = same - types.begin();
+      const int64_t total = superseded && type.snapshot ? 0 : profile.Total(columns.size());
+      if (total > INT64_MAX - totals[column]) {
+        return Fail(ErrorKind::kLimit, "the total of {} does not fit in 63 bits", Quote(type.name));
+      }
+      columns.push_back(column);
+    }
+    if (width > kMaxValueTypes) {
+      return Fail(ErrorKind::kLimit, "a profile holds at most {} values", kMaxValueTypes);
+    }
+    return columns;
+  }
+
+  void Admit(const Profile& profile, bool superseded, Columns& columns) {
+    if (inputs++ == 0) default_value = profile.default_value;
+    for (size_t value = 0; value < columns.size(); ++value) {
+      const ValueType& type = profile.value_types[value];
+      if (columns[value] == types.size()) {
+        builder.AddValueType(type);
+        types.push_back(type);
+        totals.push_back(0);
+        inputs_with.push_back(0);
+      }
+      ++inputs_with[columns[value]];
+      if (superseded && type.snapshot) {
+        columns[value] = kIgnored;
+      } else {
+        totals[columns[value]] += profile.Total(value);
+      }
+    }
+    builder.quality().Merge(profile.quality);
+    if (profile.start == WallTime() && profile.end == WallTime()) return;
+    start = std::min(start.value_or(profile.start), profile.start);
+    end = std::max(end, profile.end);
+  }
+
+  ProfileBuilder builder{std::vector<ValueType>()};
+  size_t inputs = 0;
+  std::vector<ValueType> types;
+  std::vector<int64_t> totals;
+  std::vector<size_t> inputs_with;
+  size_t default_value = 0;
+  std::optional<WallTime> start;
+  WallTime end{};
+  // By the labels that all of a part's sets share, so that a filter on those stays exact while the
+  // windows of one agent take the room of one.
+  std::map<Labels, DroppedSum> dropped;
+};
+
+ProfileMerger::ProfileMerger() : state_(std::make_unique<State>()) {}
+ProfileMerger::ProfileMerger(ProfileMerger&&) noexcept = default;
+ProfileMerger& ProfileMerger::operator=(ProfileMerger&&) noexcept = default;
+ProfileMerger::~ProfileMerger() = default;
+
+Status ProfileMerger::Add(const Profile& profile, const MergeOptions& options) {
+  SONDE_ASSIGN(Columns columns, state_->Match(profile, options.superseded));
+  state_->Admit(profile, options.superseded, columns);
+
+  ProfileCopier copier(profile, state_->builder, options.labels);
+  std::vector<int64_t> row;
+  for (size_t stack = 0; stack < profile.stacks.size(); ++stack) {
+    row.assign(state_->types.size(), 0);
+    AddRow(row, profile.ValuesOf(stack).data(), columns);
+    if (std::ranges::max(row) == 0) continue;
+    const NodeId leaf = copier.CopyNode(profile.stacks[stack].leaf);
+    state_->builder.AddWeight(leaf, copier.CopyLabels(profile.stacks[stack].labels), row);
+  }
+  for (const Dropped& part : profile.dropped) {
+    const Labels shared = WithExtraLabels(SharedLabels(profile, part), options.labels);
+    state_->dropped[shared].Add(copier.CopyDropped(part), columns);
+  }
+  return {};
+}
+
+Profile ProfileMerger::Finish() && {
+  const std::unique_ptr<State> state = std::move(state_);
+  if (state->inputs == 0) return {};
+  Profile sum = std::move(state->builder).Finish();
+  sum.default_value = state->default_value;
+  sum.start = state->start.value_or(WallTime());
+  sum.end = state->end;
+  sum.quality.truncated = sum.TruncatedWeight();
+  for (const auto& [shared, part] : state->dropped) {
+    sum.dropped.push_back(part.Finish(sum.value_types.size()));
+  }
+  for (size_t value = 0; value < sum.value_types.size(); ++value) {
+    if (state->inputs_with[value] == state->inputs) continue;
+    sum.quality.notes.insert(fmt::format("only some of the merged profiles have the value {}",
+                                         Quote(sum.value_types[value].name)));
+  }
+  return sum;
+}
+
+}  // namespace sonde
