@@ -117,6 +117,11 @@ bool Selector::Matches(const Labels& labels) const {
   return std::ranges::all_of(terms_, [&](const auto& term) { return term->Matches(labels); });
 }
 
+bool Selector::RulesOut(const Labels& known) const {
+  return std::ranges::any_of(
+      terms_, [&](const auto& term) { return known.contains(term->key) && !term->Matches(known); });
+}
+
 std::vector<std::string> Selector::Keys() const {
   std::vector<std::string> keys;
   keys.reserve(terms_.size());

@@ -22,6 +22,9 @@ class Selector {
   bool Matches(const Labels& labels) const;
   bool MatchesEverything() const { return terms_.empty(); }
 
+  // Whether nothing can match that has the labels in `known`, whatever others it has.
+  bool RulesOut(const Labels& known) const;
+
   // The keys that it looks at.
   std::vector<std::string> Keys() const;
 

@@ -1,0 +1,3 @@
+sonde_test(controller_test
+  SOURCES auth_test.cc rig.cc link_test.cc query_test.cc state_test.cc store_test.cc
+  PRIVATE sonde_controller)

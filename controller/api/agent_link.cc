@@ -1,0 +1,113 @@
+#include "controller/api/agent_link.h"
+
+#include "base/log.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "controller/fleet/agents.h"
+#include "net/token.h"
+
+namespace sonde {
+namespace {
+
+constexpr size_t kMaxBootIdSize = 128;
+
+class AgentLink final : public WebSocketHandler {
+ public:
+  AgentLink(Services& services, Caller caller) : services_(services), caller_(std::move(caller)) {}
+
+  void OnOpen(std::shared_ptr<WebSocketPeer> peer) override {
+    connection_ = std::make_shared<Connection>(std::move(peer));
+  }
+
+  void OnMessage(std::string bytes) override {
+    Result<link::Message> message = link::Decode(bytes);
+    if (!message) {
+      return connection_->Send(
+          link::Problem{link::Problem::Code::kMalformed, message.error().message});
+    }
+    const Status handled = agent_id_.empty() ? Greet(*message) : Handle(*message);
+    if (handled) return;
+    const Error& error = handled.error();
+    Log(LogLevel::kWarning, "closing the link of {}: {}", title_, error.message);
+    if (error.kind == ErrorKind::kInvalid || error.kind == ErrorKind::kDenied) {
+      connection_->Send(link::Problem{link::Problem::Code::kRefused, error.message});
+    }
+    connection_->Close();
+  }
+
+  void OnClose() override {
+    connection_->Close();
+    if (agent_id_.empty()) return;
+    Log(LogLevel::kInfo, "{} disconnected", title_);
+    const Status recorded = services_.registry.Disconnect(agent_id_, *connection_, WallNow());
+    if (!recorded) Log(LogLevel::kError, "{}", recorded.error().message);
+  }
+
+ private:
+  Status Greet(const link::Message& message) {
+    if (std::holds_alternative<link::Unknown>(message)) return {};
+    const auto* hello = std::get_if<link::Hello>(&message);
+    if (hello == nullptr) return Fail(ErrorKind::kInvalid, "the first message must be a Hello");
+    SONDE_ASSIGN(const Arrival arrival, ArrivalOf(*hello));
+    SONDE_ASSIGN(agent_id_, services_.registry.Connect(arrival, connection_));
+    title_ = fmt::format("agent {} ({})", Quote(hello->name), agent_id_);
+    Log(LogLevel::kInfo, "{} connected", title_);
+    for (const std::string& notice : arrival.facts.notices) {
+      Log(LogLevel::kWarning, "{} reports: {}", title_, notice);
+    }
+    services_.sessions.Tell(agent_id_);
+    return {};
+  }
+
+  Result<Arrival> ArrivalOf(const link::Hello& hello) const {
+    if (hello.version == 0) return Fail(ErrorKind::kInvalid, "the link has no version 0");
+    if (hello.boot_id.size() > kMaxBootIdSize) {
+      return Fail(ErrorKind::kInvalid, "a boot id can have at most {} bytes", kMaxBootIdSize);
+    }
+    const WallTime now = WallNow();
+    Arrival arrival{.secret_hash = caller_.secret_hash,
+                    .connection = connection_->id(),
+                    .boot_id = hello.boot_id,
+                    .booted = now - SinceBoot(hello.boot_time),
+                    .now = now};
+    SONDE_ASSIGN(arrival.facts, FactsOf(hello));
+    if (caller_.token_id.empty()) return arrival;
+
+    arrival.secret_hash = HashSecret(hello.secret);
+    if (!IsSecret(hello.secret) || arrival.secret_hash == caller_.secret_hash) {
+      return Fail(ErrorKind::kInvalid, "an agent that joins must bring a secret of its own");
+    }
+    arrival.join_token_id = caller_.token_id;
+    arrival.new_id = ToHex(RandomBytes(8));
+    return arrival;
+  }
+
+  Status Handle(link::Message& message) {
+    if (const auto* report = std::get_if<link::RunReport>(&message)) {
+      return services_.sessions.OnReport(agent_id_, *report, WallNow());
+    }
+    if (const auto* chunk = std::get_if<link::Chunk>(&message)) {
+      SONDE_ASSIGN(link::Receipt receipt, services_.uploads.Receive(agent_id_, *chunk, WallNow()));
+      connection_->Send(std::move(receipt));
+    } else if (auto* processes = std::get_if<link::ProcessList>(&message)) {
+      connection_->OnProcessList(std::move(*processes));
+    } else if (const auto* problem = std::get_if<link::Problem>(&message)) {
+      Log(LogLevel::kWarning, "{} reports: {}", title_, Quote(problem->message));
+    }
+    return {};
+  }
+
+  Services& services_;
+  const Caller caller_;
+  std::shared_ptr<Connection> connection_;
+  std::string agent_id_;  // Empty until its Hello is accepted.
+  std::string title_ = "a new agent";
+};
+
+}  // namespace
+
+std::shared_ptr<WebSocketHandler> MakeAgentLink(Services& services, Caller caller) {
+  return std::make_shared<AgentLink>(services, std::move(caller));
+}
+
+}  // namespace sonde

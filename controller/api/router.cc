@@ -1,0 +1,113 @@
+#include "controller/api/router.h"
+
+#include "base/text.h"
+#include "controller/api/agent_link.h"
+#include "controller/api/requests.h"
+#include "controller/api/responses.h"
+#include "controller/api/routes.h"
+#include "net/url.h"
+
+namespace sonde {
+namespace {
+
+struct Match {
+  const Route* route = nullptr;
+  std::string id;
+  std::string methods;  // Those of every route with this path.
+};
+
+// The path's {id}, which is empty if it has none.
+std::optional<std::string> MatchPath(std::string_view path,
+                                     const std::vector<std::string>& segments) {
+  const std::vector<std::string_view> parts = Split(path.substr(1), '/');
+  if (parts.size() != segments.size()) return std::nullopt;
+  std::string id;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (parts[i] == "{id}") {
+      id = segments[i];
+    } else if (parts[i] != segments[i]) {
+      return std::nullopt;
+    }
+  }
+  return id;
+}
+
+Match FindRoute(std::string_view method, const std::vector<std::string>& segments) {
+  Match match;
+  for (const Route& route : Routes()) {
+    const std::optional<std::string> id = MatchPath(route.path, segments);
+    if (!id) continue;
+    match.methods.append(match.methods.empty() ? "" : ", ").append(route.method);
+    if (route.method != method) continue;
+    match.route = &route;
+    match.id = *id;
+  }
+  return match;
+}
+
+HttpResponse NoRoute(const Match& match) {
+  if (match.methods.empty()) {
+    return ProblemResponse(404, "there is no such route; /api/v1/openapi.json lists them");
+  }
+  HttpResponse response = ProblemResponse(405, "this route takes only " + match.methods);
+  response.headers.emplace_back("Allow", match.methods);
+  return response;
+}
+
+Status CheckRole(Role held, Role needed) {
+  if (Permits(held, needed)) return {};
+  if (held == Role::kAgent) {
+    return Fail(ErrorKind::kDenied, "an agent's token cannot use the API; this needs the {} role",
+                NameOf(needed));
+  }
+  return Fail(ErrorKind::kDenied, "this needs the {} role, and the token has the {} role",
+              NameOf(needed), NameOf(held));
+}
+
+Result<Admission> Decide(Services& services, const HttpRequest& head) {
+  SONDE_ASSIGN(const RequestTarget target, ParseTarget(head.target));
+  const Match match = FindRoute(head.method, target.segments);
+  const Route* route = match.route;
+  Call call{.services = services, .id = match.id};
+
+  // Before anything else, so that a stranger does not even learn which routes there are.
+  if (route == nullptr || route->role) {
+    const std::optional<std::string_view> token = BearerToken(head);
+    if (!token) return ProblemResponse(401, "send a token, as in \"Authorization: Bearer TOKEN\"");
+    SONDE_ASSIGN(const auto caller, services.credentials.Authenticate(*token));
+    if (!caller) return ProblemResponse(401, "this controller does not know the token");
+    call.caller = *caller;
+  }
+  if (route == nullptr) return NoRoute(match);
+  if (route->role) SONDE_TRY(CheckRole(call.caller.role, *route->role));
+
+  for (const auto& [name, value] : target.query) {
+    SONDE_TRY(CheckName("parameter", name, route->query));
+    if (!call.query.emplace(name, value).second) {
+      return Fail(ErrorKind::kInvalid, "the parameter {} is given twice", Quote(name));
+    }
+  }
+  if (route->handle == nullptr) {
+    return AcceptWebSocket{MakeAgentLink(services, call.caller), link::kMaxMessageBytes};
+  }
+  const auto handle = [route, call](HttpRequest request,
+                                    std::shared_ptr<Responder> responder) mutable {
+    // Moved out, so that the responder does not outlive its answer.
+    Call admitted = std::move(call);
+    admitted.request = std::move(request);
+    admitted.responder = std::move(responder);
+    const Status handled = route->handle(admitted);
+    if (!handled) admitted.responder->Send(ErrorResponse(handled.error()));
+  };
+  return AcceptRequest{handle, route->role ? kMaxRequestBytes : 0};
+}
+
+}  // namespace
+
+Admission Admit(Services& services, const HttpRequest& head) {
+  Result<Admission> admission = Decide(services, head);
+  if (!admission) return ErrorResponse(admission.error());
+  return *std::move(admission);
+}
+
+}  // namespace sonde

@@ -1,0 +1,91 @@
+#include "controller/fleet/agents.h"
+
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+constexpr int64_t kBatch = 1000;
+constexpr size_t kMaxFactSize = 1024;
+constexpr size_t kMaxListSize = 32;
+
+Status CheckText(std::string_view what, const std::string& text, size_t limit) {
+  if (text.size() <= limit && ToValidUtf8(text) == text) return {};
+  return Fail(ErrorKind::kInvalid, "{} {} is not UTF-8 of at most {} bytes", what, Quote(text),
+              limit);
+}
+
+std::string Bounded(std::string_view text) { return ToValidUtf8(ClipUtf8(text, kMaxFactSize)); }
+
+std::vector<std::string> Bounded(const std::vector<std::string>& list) {
+  std::vector<std::string> kept;
+  for (size_t i = 0; i < list.size() && i < kMaxListSize; ++i) kept.push_back(Bounded(list[i]));
+  if (list.size() > kept.size()) kept.push_back(fmt::format("{} more", list.size() - kept.size()));
+  return kept;
+}
+
+Result<std::vector<AgentRecord>> Scan(Store& store, int64_t position, size_t limit,
+                                      const std::function<bool(const AgentRecord&)>& wanted) {
+  std::vector<AgentRecord> found;
+  while (true) {
+    SONDE_ASSIGN(auto batch, store.ListAgents(position, kBatch));
+    for (AgentRecord& agent : batch) {
+      if (found.size() == limit) return found;
+      position = agent.position;
+      if (wanted(agent)) found.push_back(std::move(agent));
+    }
+    if (batch.size() < kBatch) return found;
+  }
+}
+
+}  // namespace
+
+Result<AgentFacts> FactsOf(const link::Hello& hello) {
+  if (hello.name.empty()) return Fail(ErrorKind::kInvalid, "an agent needs a name");
+  SONDE_TRY(CheckText("the name", hello.name, kMaxLabelValueSize));
+  if (hello.labels.size() > kMaxLabels) {
+    return Fail(ErrorKind::kInvalid, "an agent can have at most {} labels", kMaxLabels);
+  }
+  for (const auto& [key, value] : hello.labels) {
+    if (key.empty()) return Fail(ErrorKind::kInvalid, "a label needs a key");
+    SONDE_TRY(CheckText("the label key", key, kMaxLabelKeySize));
+    SONDE_TRY(CheckText("the label value", value, kMaxLabelValueSize));
+  }
+  return AgentFacts{.name = hello.name,
+                    .labels = hello.labels,
+                    .release = Bounded(hello.release),
+                    .hostname = Bounded(hello.hostname),
+                    .kernel = Bounded(hello.kernel),
+                    .architecture = Bounded(hello.architecture),
+                    .samplers = Bounded(hello.samplers),
+                    .notices = Bounded(hello.notices)};
+}
+
+Labels LabelsOfAgent(const std::string& name, const AgentLabels& own) {
+  Labels labels(own.begin(), own.end());
+  labels["agent"] = name;
+  return labels;
+}
+
+Result<std::vector<AgentRecord>> SelectAgents(Store& store, const Selector& selector,
+                                              int64_t position, size_t limit) {
+  return Scan(store, position, limit, [&](const AgentRecord& agent) {
+    Labels labels = LabelsOfAgent(agent.facts.name, agent.facts.labels);
+    labels["agent_id"] = agent.id;
+    return selector.Matches(labels);
+  });
+}
+
+Result<AgentRecord> FindAgent(Store& store, std::string_view id_or_name) {
+  SONDE_ASSIGN(auto by_id, store.FindAgent(id_or_name));
+  if (by_id) return *std::move(by_id);
+  const auto has_name = [&](const AgentRecord& agent) { return agent.facts.name == id_or_name; };
+  SONDE_ASSIGN(auto named, Scan(store, 0, 2, has_name));
+  if (named.empty()) return Fail(ErrorKind::kNotFound, "there is no agent {}", Quote(id_or_name));
+  if (named.size() > 1) {
+    return Fail(ErrorKind::kConflict, "several agents are called {}; use an id", Quote(id_or_name));
+  }
+  return std::move(named.front());
+}
+
+}  // namespace sonde

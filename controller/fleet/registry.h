@@ -1,0 +1,36 @@
+// The agents that are connected to this controller. Any thread may call it.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "controller/fleet/connection.h"
+#include "controller/store/store.h"
+
+namespace sonde {
+
+class Registry {
+ public:
+  explicit Registry(Store& store) : store_(store) {}
+
+  // Records the arrival, sends the Welcome, and closes any earlier connection of the same agent.
+  // Returns the agent's id.
+  Result<std::string> Connect(const Arrival& arrival, std::shared_ptr<Connection> connection);
+
+  // Leaves the agent online if a later connection has replaced this one.
+  Status Disconnect(const std::string& agent_id, const Connection& connection, WallTime now);
+
+  // Null unless it is connected.
+  std::shared_ptr<Connection> Find(const std::string& agent_id) const;
+
+ private:
+  Store& store_;
+  // Held across the store's calls, so that both agree on which connection came last.
+  std::mutex arrival_mutex_;
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Connection>> connections_;
+};
+
+}  // namespace sonde

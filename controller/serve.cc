@@ -1,0 +1,118 @@
+#include "controller/serve.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <csignal>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/unique_fd.h"
+#include "controller/api/router.h"
+#include "controller/auth/authority.h"
+#include "controller/store/sqlite_store.h"
+#include "net/endpoint.h"
+
+namespace sonde {
+namespace {
+
+Result<UniqueFd> LockDataFolder(const std::string& directory) {
+  SONDE_TRY(CreateDirectories(directory));
+  UniqueFd folder(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder) return FailWithErrno("cannot open {}", directory);
+  if (flock(folder.get(), LOCK_EX | LOCK_NB) == 0) return folder;
+  if (errno != EWOULDBLOCK) return FailWithErrno("cannot lock {}", directory);
+  return Fail("another controller is using {}; stop it, or choose another --data", directory);
+}
+
+// Each agent takes a descriptor, and the usual soft limit is 1,024.
+void RaiseDescriptorLimit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// HOST of HOST:PORT, with the brackets of an IPv6 address.
+std::string HostOf(const std::string& listen) { return listen.substr(0, listen.rfind(':')); }
+
+std::vector<std::string> CertificateHosts(const std::string& listen) {
+  std::vector<std::string> hosts = {"localhost", "127.0.0.1", "::1"};
+  std::array<char, HOST_NAME_MAX + 1> own{};
+  gethostname(own.data(), own.size() - 1);
+  for (std::string host : {std::string(own.data()), HostOf(listen)}) {
+    std::erase_if(host, [](char letter) { return letter == '[' || letter == ']'; });
+    if (!host.empty() && std::ranges::count(hosts, host) == 0) hosts.push_back(host);
+  }
+  return hosts;
+}
+
+// Stored as one value, so that no crash can part the key from its certificate.
+Result<KeyPair> LoadAuthority(Store& store) {
+  SONDE_ASSIGN(const KeyPair fresh, CreateAuthority());
+  SONDE_ASSIGN(const auto pem, store.SetOnce("authority", fresh.certificate + fresh.private_key));
+  const size_t key = pem.rfind("-----BEGIN ");
+  if (key == std::string::npos) return Fail("the stored certificate authority is damaged");
+  return KeyPair{pem.substr(0, key), pem.substr(key)};
+}
+
+Status PublishAuthority(const KeyPair& authority, const std::string& path) {
+  const Result<std::string> present = ReadFile(path);
+  if (present && *present == authority.certificate) return {};
+  return WriteFileAtomically(path, authority.certificate, 0644);
+}
+
+void PassTimeUntilSignal(Sessions& sessions, const sigset_t& signals) {
+  const timespec second{.tv_sec = 1};
+  std::string last_error;
+  while (sigtimedwait(&signals, nullptr, &second) < 0) {
+    const Status passed = sessions.PassTime(WallNow());
+    const std::string error = passed ? "" : passed.error().message;
+    if (!passed && error != last_error) Log(LogLevel::kError, "cannot expire runs: {}", error);
+    last_error = error;
+  }
+}
+
+}  // namespace
+
+Status Serve(const ControllerOptions& options) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  RaiseDescriptorLimit();
+
+  SONDE_ASSIGN(const UniqueFd lock, LockDataFolder(options.data));
+  SONDE_ASSIGN(const auto store, OpenSqliteStore(options.data + "/controller.db"));
+  SONDE_ASSIGN(const KeyPair authority, LoadAuthority(*store));
+  SONDE_TRY(PublishAuthority(authority, options.data + "/ca.pem"));
+  SONDE_ASSIGN(const std::string pin, PinOfCertificate(authority.certificate));
+  Services services(*store, pin);
+  SONDE_TRY(services.credentials.IssueFirstTokens(options.data, WallNow()));
+  SONDE_TRY(store->DisconnectAbandonedAgents(WallNow()));
+  // Before any agent connects, so that none starts a run that expired while we were down.
+  SONDE_TRY(services.sessions.PassTime(WallNow()));
+
+  SONDE_ASSIGN(const KeyPair certificate,
+               IssueServerCertificate(authority, CertificateHosts(options.listen), WallNow()));
+  const auto admit = [&services](const HttpRequest& head) { return Admit(services, head); };
+  SONDE_ASSIGN(const auto server, Server::Start({.listen = options.listen,
+                                                 .certificate_chain = certificate.certificate,
+                                                 .private_key = certificate.private_key,
+                                                 .admit = admit}));
+  const std::string address = fmt::format("https://{}:{}", HostOf(options.listen), server->port());
+  if (!WriteAll(STDOUT_FILENO, "Listening on " + address + "\n")) {
+    Log(LogLevel::kInfo, "listening on {}", address);
+  }
+  PassTimeUntilSignal(services.sessions, signals);
+  Log(LogLevel::kInfo, "stopping");
+  return {};
+}
+
+}  // namespace sonde

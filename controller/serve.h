@@ -1,0 +1,19 @@
+// Puts a controller together from its data folder, and runs it.
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+
+namespace sonde {
+
+struct ControllerOptions {
+  std::string data;
+  std::string listen = "127.0.0.1:7420";
+};
+
+// Prints its address once it listens, and returns after SIGINT or SIGTERM. Call it before any
+// thread starts, since it blocks those signals.
+Status Serve(const ControllerOptions& options);
+
+}  // namespace sonde

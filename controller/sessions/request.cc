@@ -1,0 +1,64 @@
+#include "controller/sessions/request.h"
+
+#include "base/text.h"
+#include "schema/link_message.h"
+
+namespace sonde {
+namespace {
+
+constexpr int64_t kMaxHz = 10'000;
+constexpr size_t kMaxTextSize = 4096;
+constexpr Duration kMaxDuration = std::chrono::days(365);
+
+Status CheckChoice(std::string_view field, std::string_view value, std::string_view choices) {
+  for (const std::string_view choice : Split(choices, ',')) {
+    if (Trim(choice) == value) return {};
+  }
+  return Fail(ErrorKind::kInvalid, "\"{}\" must be one of {}, not {}", field, choices,
+              Quote(value));
+}
+
+Status CheckRange(std::string_view field, int64_t value, int64_t highest) {
+  if (value >= 1 && value <= highest) return {};
+  return Fail(ErrorKind::kInvalid, "\"{}\" must be from 1 to {}, not {}", field, highest, value);
+}
+
+Status CheckDuration(std::string_view field, Duration value) {
+  if (value > Duration(0) && value <= kMaxDuration) return {};
+  return Fail(ErrorKind::kInvalid, "\"{}\" must be above zero and at most {}", field,
+              FormatDuration(kMaxDuration));
+}
+
+Status CheckText(std::string_view field, const std::string& value) {
+  if (!value.empty() && value.size() <= kMaxTextSize && value.find('\0') == std::string::npos) {
+    return {};
+  }
+  return Fail(ErrorKind::kInvalid, "\"{}\" must have from 1 to {} bytes, and no NUL", field,
+              kMaxTextSize);
+}
+
+}  // namespace
+
+Status CheckRequest(const SessionRequest& request) {
+  if (request.agents) SONDE_TRY(CheckText("agents", *request.agents));
+  if (request.target == "pid") {
+    SONDE_TRY(CheckRange("target.pid", ParseInteger<int64_t>(request.target_value).value_or(0),
+                         INT32_MAX));
+  } else if (request.target != "all") {
+    SONDE_TRY(CheckText("target." + request.target, request.target_value));
+  }
+  SONDE_TRY(CheckChoice("kind", request.kind, "cpu, offcpu, wall, event, alloc, heap"));
+  if (request.kind == "event") {
+    SONDE_TRY(CheckText("event", request.event));
+  } else if (!request.event.empty()) {
+    return Fail(ErrorKind::kInvalid, R"("event" needs "kind": "event")");
+  }
+  SONDE_TRY(CheckChoice("sampler", request.sampler, "auto, bpf, perf, signal"));
+  SONDE_TRY(CheckChoice("stacks", request.stacks, "both, user, kernel"));
+  SONDE_TRY(CheckRange("hz", request.hz, kMaxHz));
+  SONDE_TRY(CheckRange("upload_nodes", request.upload_nodes, link::kMaxUploadNodes));
+  if (request.expires) SONDE_TRY(CheckDuration("expires", *request.expires));
+  return CheckDuration("duration", request.duration);
+}
+
+}  // namespace sonde
