@@ -6,3 +6,9 @@ sonde_library(sonde_cli
 sonde_program(sonde
   SOURCES main.cc convert.cc top.cc
   PRIVATE sonde_cli sonde_console_log)
+
+# The subcommands that talk to a controller. Only json.cc uses Boost.JSON.
+find_package(Boost 1.81 REQUIRED COMPONENTS json)
+target_sources(sonde PRIVATE
+  agents.cc api_client.cc json.cc session.cc session_result.cc table.cc token.cc)
+target_link_libraries(sonde PRIVATE sonde_net Boost::json)

@@ -7,5 +7,8 @@ namespace sonde {
 
 void AddTopCommand(Command& sonde);
 void AddConvertCommand(Command& sonde);
+void AddAgentsCommand(Command& sonde);
+void AddSessionCommand(Command& sonde);
+void AddTokenCommand(Command& sonde);
 
 }  // namespace sonde

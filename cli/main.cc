@@ -7,5 +7,8 @@ int main(int argc, char** argv) {
   sonde::CommandLine line("sonde", "Shows where programs spend their time, here or on a fleet.");
   sonde::AddTopCommand(line.root());
   sonde::AddConvertCommand(line.root());
+  sonde::AddAgentsCommand(line.root());
+  sonde::AddSessionCommand(line.root());
+  sonde::AddTokenCommand(line.root());
   return line.Run(argc, argv);
 }
