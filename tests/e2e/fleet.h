@@ -32,9 +32,10 @@ struct ApiReply {
   boost::json::value Json() const;
 };
 
-// The string or the integer at a JSON pointer, such as "/runs/0/state".
+// The string, integer or boolean at a JSON pointer, such as "/runs/0/state".
 std::string TextAt(const boost::json::value& json, std::string_view pointer);
 int64_t IntegerAt(const boost::json::value& json, std::string_view pointer);
+bool FlagAt(const boost::json::value& json, std::string_view pointer);
 
 class Fleet {
  public:
