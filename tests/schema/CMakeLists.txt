@@ -1,0 +1,1 @@
+sonde_test(link_message_test SOURCES link_message_test.cc PRIVATE sonde_schema)
