@@ -1,0 +1,3 @@
+sonde_library(sonde_scheduler
+  SOURCES policy.cc scheduler.cc
+  PUBLIC sonde_base sonde_link sonde_profile sonde_recording_options sonde_schema sonde_spool)

@@ -1,0 +1,1 @@
+sonde_test(agent_link_test SOURCES controller_link_test.cc PRIVATE sonde_link)

@@ -1,0 +1,1 @@
+sonde_test(spool_test SOURCES spool_test.cc PRIVATE sonde_spool)

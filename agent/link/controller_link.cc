@@ -1,0 +1,137 @@
+#include "agent/link/controller_link.h"
+
+#include "base/log.h"
+#include "base/random.h"
+
+namespace sonde {
+namespace {
+
+constexpr Duration kWelcomeTimeout = std::chrono::minutes(1);
+
+}  // namespace
+
+ControllerLink::ControllerLink(EventLoop& loop, LinkOptions options, std::string identity_path,
+                               Identity identity, LinkCallbacks callbacks)
+    : loop_(loop),
+      options_(std::move(options)),
+      identity_path_(std::move(identity_path)),
+      identity_(std::move(identity)),
+      callbacks_(std::move(callbacks)),
+      timer_(loop),
+      enrolling_(!identity_.enrolled) {
+  timer_.Set({}, [this] { Connect(); });
+}
+
+void ControllerLink::Send(const link::Message& message) {
+  if (connected()) client_->Send(link::Encode(message));
+}
+
+void ControllerLink::Close() {
+  closed_ = true;
+  if (connected()) return client_->Close();
+  Drop();
+}
+
+void ControllerLink::Connect() {
+  const Endpoint endpoint{
+      .url = options_.controller,
+      .trust = {.pin = identity_.token.pin, .ca = options_.ca},
+      .token = FormatToken(enrolling_ ? options_.join_token.value() : identity_.token)};
+  client_ = WebSocketClient::Connect(
+      loop_, endpoint,
+      {.path = std::string(link::kLinkPath), .max_message = link::kMaxMessageBytes},
+      {.open = [this] { OnOpen(); },
+       .message = [this](const std::string& bytes) { OnMessage(bytes); },
+       .closed = [this](const Error& error, int status) { OnClosed(error, status); }});
+}
+
+void ControllerLink::OnOpen() {
+  link::Hello hello = callbacks_.hello();
+  if (enrolling_) hello.secret = identity_.token.secret;
+  client_->Send(link::Encode(hello));
+  timer_.Set(kWelcomeTimeout, [this] { Retry("the controller did not answer the hello"); });
+}
+
+void ControllerLink::OnMessage(const std::string& bytes) {
+  const Result<link::Message> message = link::Decode(bytes);
+  if (!message) {
+    Log(LogLevel::kWarning, "the controller sent a {}", message.error().message);
+    return client_->Send(
+        link::Encode(link::Problem{link::Problem::Code::kMalformed, message.error().message}));
+  }
+  if (const auto* problem = std::get_if<link::Problem>(&*message)) {
+    if (problem->code == link::Problem::Code::kRefused) {
+      return GiveUp(
+          Fail(ErrorKind::kDenied, "the controller refused this agent: {}", problem->message));
+    }
+    return Log(LogLevel::kWarning, "the controller says: {}", problem->message);
+  }
+  if (connected()) return callbacks_.message(*message);
+  if (const auto* welcome = std::get_if<link::Welcome>(&*message)) OnWelcome(*welcome);
+}
+
+void ControllerLink::OnWelcome(const link::Welcome& welcome) {
+  if (welcome.version != link::kVersion) {
+    return GiveUp(Fail("the controller wants link version {} and this agent speaks {}; upgrade it",
+                       welcome.version, link::kVersion));
+  }
+  timer_.Cancel();
+  enrolling_ = false;
+  if (!std::exchange(identity_.enrolled, true)) {
+    // If this fails the next start enrols the same secret again, which is harmless.
+    if (const Status stored = StoreIdentity(identity_path_, identity_); !stored) {
+      Log(LogLevel::kWarning, "{}", stored.error().message);
+    }
+  }
+  connected_since_ = BootNow();
+  ever_connected_ = true;
+  last_complaint_.clear();
+  Log(LogLevel::kInfo, "connected to {} as agent {}", options_.controller.ToString(),
+      welcome.agent_id);
+  callbacks_.connected();
+}
+
+void ControllerLink::OnClosed(const Error& error, int status) {
+  if (closed_) return Drop();
+  if (connected()) return Retry("lost the controller: " + error.message);
+  if (error.kind == ErrorKind::kDenied) {
+    // A controller that was restored from an older backup has never heard of us. One that revoked
+    // us answers 403, and would refuse this secret in any case.
+    if (status == 401 && !enrolling_ && options_.join_token) {
+      enrolling_ = true;
+      return Retry("the controller does not know this agent, which will enrol again");
+    }
+    const char* remedy = enrolling_      ? "use the controller's agent.token, or a new join token"
+                         : status == 401 ? "it does not know this agent; pass a join token"
+                                         : "this agent has been revoked";
+    return GiveUp(Fail(ErrorKind::kDenied, "{}: {}", error.message, remedy));
+  }
+  // A stranger that answers an enrolled device is most likely a captive portal, which will pass.
+  // On the first start it is a mistake that someone is there to see.
+  if (error.kind == ErrorKind::kConflict && !identity_.enrolled) return GiveUp(error);
+  if (error.kind == ErrorKind::kInvalid && !ever_connected_) return GiveUp(error);
+  Retry(error.message);
+}
+
+void ControllerLink::Retry(const std::string& why) {
+  // Days offline should not fill the log.
+  Log(why == last_complaint_ ? LogLevel::kDebug : LogLevel::kWarning, "{}; will keep trying", why);
+  last_complaint_ = why;
+  const Duration lasted = connected_since_ ? BootNow() - *connected_since_ : Duration(0);
+  Drop();
+  if (!closed_) timer_.Set(backoff_.Next(lasted, RandomUint64()), [this] { Connect(); });
+}
+
+void ControllerLink::GiveUp(const Error& error) {
+  closed_ = true;
+  Drop();
+  callbacks_.failed(error);
+}
+
+void ControllerLink::Drop() {
+  timer_.Cancel();
+  client_.reset();
+  if (std::exchange(connected_since_, std::nullopt)) callbacks_.disconnected();
+}
+
+}  // namespace sonde

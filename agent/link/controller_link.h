@@ -1,0 +1,73 @@
+// Keeps an agent connected to its controller: enrols it, says hello, and reconnects. It belongs to
+// its loop's thread.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "agent/link/backoff.h"
+#include "agent/link/identity.h"
+#include "net/event_loop.h"
+#include "net/web_socket_client.h"
+#include "schema/link_message.h"
+
+namespace sonde {
+
+struct LinkOptions {
+  Url controller;
+  std::optional<Token> join_token;
+  std::string ca;  // As in Trust.
+};
+
+// No method of the link calls one of these.
+struct LinkCallbacks {
+  std::function<link::Hello()> hello;  // But for the secret.
+  std::function<void()> connected;     // The controller has sent its Welcome.
+  std::function<void(const link::Message&)> message;
+  std::function<void()> disconnected;
+  // Trying again cannot help, so the link has given up.
+  std::function<void(const Error&)> failed;
+};
+
+class ControllerLink {
+ public:
+  // Starts to connect when the loop runs. `identity` is from LoadIdentity(identity_path).
+  ControllerLink(EventLoop& loop, LinkOptions options, std::string identity_path, Identity identity,
+                 LinkCallbacks callbacks);
+
+  // Dropped unless connected.
+  void Send(const link::Message& message);
+
+  // Sends what is queued and ends the link for good. If it was connected, `disconnected` follows.
+  void Close();
+
+  bool connected() const { return connected_since_.has_value(); }
+
+ private:
+  void Connect();
+  void OnOpen();
+  void OnMessage(const std::string& bytes);
+  void OnWelcome(const link::Welcome& welcome);
+  void OnClosed(const Error& error, int status);
+  void Retry(const std::string& why);
+  void GiveUp(const Error& error);
+  void Drop();
+
+  EventLoop& loop_;
+  LinkOptions options_;
+  std::string identity_path_;
+  Identity identity_;
+  LinkCallbacks callbacks_;
+  Timer timer_;
+  Backoff backoff_;
+  std::shared_ptr<WebSocketClient> client_;
+  bool enrolling_;
+  bool ever_connected_ = false;
+  bool closed_ = false;
+  std::optional<BootTime> connected_since_;
+  std::string last_complaint_;
+};
+
+}  // namespace sonde

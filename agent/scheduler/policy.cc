@@ -1,0 +1,75 @@
+#include "agent/scheduler/policy.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+Error NotUnderstood(std::string_view what, std::string_view value) {
+  return Fail(ErrorKind::kInvalid, "this agent does not understand the {} {}", what, Quote(value));
+}
+
+Error Forbidden(std::string_view what, std::string_view flag) {
+  return Fail(ErrorKind::kDenied, "the agent's policy does not allow {}; see its {}", what, flag);
+}
+
+Result<Target> TargetOf(const link::RunOrder& order) {
+  const std::string& value = order.target_value;
+  if (order.target == "all") return Target{};
+  if (order.target == "pid") {
+    const pid_t pid = ParseInteger<pid_t>(value).value_or(0);
+    if (pid <= 0) return NotUnderstood("pid", value);
+    return Target{.kind = Target::Kind::kPid, .pid = pid};
+  }
+  if (order.target != "name" && order.target != "cgroup") {
+    return NotUnderstood("target", order.target);
+  }
+  if (value.empty() || value.find('\0') != value.npos) return NotUnderstood(order.target, value);
+  return Target{.kind = order.target == "name" ? Target::Kind::kName : Target::Kind::kCgroup,
+                .text = value};
+}
+
+Result<Stacks> StacksOf(std::string_view word) {
+  if (word == "both") return Stacks::kBoth;
+  if (word == "user") return Stacks::kUser;
+  if (word == "kernel") return Stacks::kKernel;
+  return NotUnderstood("stacks", word);
+}
+
+}  // namespace
+
+Result<RecordingOptions> Admit(const Policy& policy, const link::RunOrder& order, int64_t running) {
+  const auto allows = [&](std::string_view kind) {
+    return std::ranges::find(policy.kinds, kind) != policy.kinds.end();
+  };
+  if (!allows(order.kind)) return Forbidden("the kind " + Quote(order.kind), "--kinds");
+  if (!order.event.empty() && !allows("event")) return Forbidden("event probes", "--kinds");
+  if (order.hz > policy.max_hz) {
+    return Forbidden(fmt::format("more than {} Hz", policy.max_hz), "--max-hz");
+  }
+  if (order.duration > policy.max_duration) {
+    return Forbidden("runs longer than " + FormatDuration(policy.max_duration), "--max-duration");
+  }
+  if (running >= policy.max_runs) {
+    return Forbidden(fmt::format("more runs at once than {}", policy.max_runs), "--max-runs");
+  }
+  if (order.hz == 0) return NotUnderstood("rate", "0");
+  if (order.duration <= Duration(0)) {
+    return NotUnderstood("duration", fmt::format("{}ns", order.duration.count()));
+  }
+  if (order.upload_nodes == 0 || order.upload_nodes > link::kMaxUploadNodes) {
+    return NotUnderstood("number of nodes", std::to_string(order.upload_nodes));
+  }
+  RecordingOptions options{.kind = order.kind,
+                           .event = order.event,
+                           .sampler = order.sampler,
+                           .hz = static_cast<int>(order.hz),
+                           .duration = order.duration};
+  SONDE_ASSIGN(options.target, TargetOf(order));
+  SONDE_ASSIGN(options.stacks, StacksOf(order.stacks));
+  return options;
+}
+
+}  // namespace sonde

@@ -1,0 +1,30 @@
+// What an agent is willing to do. It is set where the agent runs, and no controller can raise it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "agent/recorder/options.h"
+#include "base/duration.h"
+#include "base/result.h"
+#include "schema/link_message.h"
+
+namespace sonde {
+
+inline constexpr int64_t kHighestRate = 10'000;
+
+struct Policy {
+  // Event probes change the code of the programs that they watch, so they have to be asked for.
+  std::vector<std::string> kinds = {"cpu", "offcpu", "wall", "alloc", "heap"};
+  int64_t max_hz = kHighestRate;
+  Duration max_duration = std::chrono::hours(24);
+  int64_t max_runs = 8;  // At once.
+};
+
+// The recording that `order` asks for, while `running` others go on. An order is refused (kDenied)
+// rather than reduced, so that a result is always what was asked for. One that makes no sense to
+// this release is kInvalid.
+Result<RecordingOptions> Admit(const Policy& policy, const link::RunOrder& order, int64_t running);
+
+}  // namespace sonde
