@@ -160,7 +160,11 @@ std::optional<std::string> DemangleCpp(const std::string& symbol) {
     return cplus_demangle_print_callback(DMGL_NO_OPTS, root, append, output);
   });
   if (!name) return std::nullopt;
-  return WithoutAbiTags(WithoutEnclosingParameters(*name)) + symbol.substr(suffix);
+  // A thunk's name ends with the parameters of its target, which go as if it enclosed something.
+  const std::string scope = mangled.starts_with("_ZT") ? "::" : "";
+  std::string readable = WithoutEnclosingParameters(*name + scope);
+  readable.resize(readable.size() - scope.size());
+  return WithoutAbiTags(std::move(readable)) + symbol.substr(suffix);
 }
 
 // Removes an ending such as ".isra" or ".isra.0".

@@ -1,0 +1,5 @@
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
+
+sonde_test(cfi_test
+  SOURCES eh_frame_table_test.cc expression_test.cc rows_test.cc
+  PRIVATE sonde_cfi PkgConfig::LIBDW)
