@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,5 +20,14 @@ struct ProcessSummary {
 
 // Without kernel threads, by pid. Command lines are left out: they often hold secrets.
 std::vector<ProcessSummary> ListProcesses();
+
+struct ProcessStatus {
+  std::string comm;
+  bool is_kernel_thread = false;
+  uint64_t cpu_ticks = 0;
+};
+
+// Reads the text of /proc/PID/stat.
+std::optional<ProcessStatus> ParseProcessStatus(std::string_view stat);
 
 }  // namespace sonde

@@ -1,0 +1,6 @@
+sonde_library(sonde_samplers
+  SOURCES bpf_programs.cc bpf_records.cc bpf_sampler.cc bpf_support.cc bpf_tables.cc
+          go_layout_for_bpf.cc host_samplers.cc name_pattern.cc perf_event.cc
+          perf_process_events.cc privileges.cc slot_ring.cc
+  PUBLIC sonde_recorder
+  PRIVATE sonde_sampler)

@@ -1,0 +1,197 @@
+#include "agent/process/process_table.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "agent/process/process_files.h"
+#include "base/file.h"
+
+namespace sonde {
+
+void ProcessTable::CatchUp() {
+  for (ProcessEvent& event : events_.Take()) Apply(std::move(event));
+}
+
+void ProcessTable::Apply(ProcessEvent event) {
+  switch (event.kind) {
+    case ProcessEvent::Kind::kFork: {
+      const std::shared_ptr<Process> parent = Current(event.parent);
+      Process& child = Begin(event.pid, event.time);
+      child.space.ForkFrom(parent->space);
+      child.needs_listing = parent->needs_listing;
+      child.events_were_lost = parent->events_were_lost;
+      child.executable = parent->executable;
+      child.root = parent->root;
+      if (parent->needs_listing) child.parent = parent;
+      break;
+    }
+    case ProcessEvent::Kind::kExec: {
+      std::shared_ptr<const UniqueFd> root = Current(event.pid)->root;
+      Process& process = Begin(event.pid, event.time);
+      process.needs_listing = false;
+      process.root = std::move(root);  // The best guess if it ends before we look.
+      break;
+    }
+    case ProcessEvent::Kind::kMap: {
+      Process& process = *Current(event.pid);
+      if (!process.needs_listing && !process.executable && event.region.inode != 0) {
+        process.executable = event.region.start;
+      }
+      process.space.Map(std::move(event.region), event.time);
+      break;
+    }
+    case ProcessEvent::Kind::kMainThreadExit:
+      Current(event.pid)->may_have_ended = true;
+      break;
+    case ProcessEvent::Kind::kLost:
+      for (auto& [pid, history] : histories_) Distrust(*history.back());
+      break;
+  }
+}
+
+void ProcessTable::Distrust(Process& process) {
+  process.needs_listing = process.events_were_lost = process.may_have_ended = true;
+}
+
+Process& ProcessTable::Begin(pid_t pid, EventTime time) {
+  auto& history = histories_[pid];
+  if (!history.empty()) history.back()->superseded = true;
+  Process& process = *history.emplace_back(std::make_shared<Process>());
+  process.id = ++last_id_;
+  process.pid = pid;
+  process.since = time;
+  return process;
+}
+
+const std::shared_ptr<Process>& ProcessTable::Current(pid_t pid) {
+  const auto& history = histories_[pid];
+  if (history.empty()) Begin(pid, 0);
+  return history.back();
+}
+
+Process& ProcessTable::At(pid_t pid, EventTime time) {
+  Current(pid);
+  auto& history = histories_[pid];
+  for (auto process = history.rbegin(); process != history.rend(); ++process) {
+    if ((*process)->since <= time) return **process;
+  }
+  // An earlier holder of the pid, of which nothing is known.
+  Process& unknown = **history.insert(history.begin(), std::make_shared<Process>());
+  unknown.id = ++last_id_;
+  unknown.pid = pid;
+  unknown.superseded = true;
+  return unknown;
+}
+
+// The process's folder in /proc, if it is still there. Also takes hold of its root.
+std::optional<std::string> ProcessTable::Visit(Process& process) {
+  if (process.superseded) return std::nullopt;
+  std::optional<std::string> directory = LiveProcDirectory(process.pid);
+  if (!directory) return std::nullopt;
+  UniqueFd root(open((*directory + "/root").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  struct statx status {};
+  if (root && statx(root.get(), "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) == 0) {
+    auto& shared = roots_[{status.stx_mnt_id, status.stx_ino}];
+    process.root = shared.lock();
+    if (!process.root) shared = process.root = std::make_shared<UniqueFd>(std::move(root));
+  }
+  return directory;
+}
+
+void ProcessTable::List(Process& process) {
+  const bool events_were_lost = std::exchange(process.events_were_lost, false);
+  process.needs_listing = false;
+  process.listed_since_sweep = true;
+  // A child that is gone already had the mappings that its parent had.
+  const std::shared_ptr<Process> parent = std::exchange(process.parent, {}).lock();
+  for (Process* source : {&process, parent.get()}) {
+    const auto directory = source != nullptr ? Visit(*source) : std::nullopt;
+    if (!directory) continue;
+    const Result<std::string> maps = ReadFile(*directory + "/maps");
+    CatchUp();  // The listing is worthless if an exec came first.
+    if (!maps.ok() || maps->empty() || source->superseded) continue;
+    for (const MappedRegion& region : ParseExecutableRegions(*maps)) {
+      process.space.AddListed(region, events_were_lost);
+    }
+    process.root = source->root;
+    return;
+  }
+}
+
+void ProcessTable::OpenBinary(Process& process, Mapping& mapping) {
+  const MappedRegion& region = mapping.region;
+  const auto directory = region.inode != 0 ? Visit(process) : std::nullopt;
+  mapping.binary = binaries_.Open(region, directory, process.root);
+  if (const auto& file = mapping.binary->file()) {
+    if (const auto address = file->AddressOfMapping(region.offset, region.end - region.start)) {
+      mapping.bias = region.start.value - address->value;
+    } else {
+      mapping.binary = std::make_shared<Binary>(Binary::Kind::kDamaged, region.path);
+    }
+  }
+}
+
+Mapping* ProcessTable::Resolve(Process& process, ProcessAddress address, EventTime time,
+                               bool is_certain) {
+  if (process.needs_listing) List(process);
+  Mapping* mapping = process.space.Find(address, time);
+  if (mapping == nullptr && is_certain && !process.listed_since_sweep) {
+    List(process);  // mremap moves code without an event.
+    mapping = process.space.Find(address, time);
+  }
+  if (mapping != nullptr && !mapping->binary) OpenBinary(process, *mapping);
+  return mapping;
+}
+
+void ProcessTable::ResolveFamiliar(Process& process) {
+  constexpr int kMostAtOnce = 32;
+  int resolved = 0;
+  for (auto& [start, mapping] : process.space.current()) {
+    if (mapping.binary || !binaries_.LikelyHas(mapping.region)) continue;
+    OpenBinary(process, mapping);
+    if (++resolved == kMostAtOnce) return;
+  }
+}
+
+bool ProcessTable::ResolveGoExecutable(Process& process) {
+  if (process.executable) {
+    const Mapping* mapping = Resolve(process, *process.executable, UINT64_MAX, false);
+    return mapping != nullptr && mapping->binary->go_layout() != nullptr;
+  }
+  // Listing the mappings of every process on a host would delay the start by seconds.
+  const auto directory = LiveProcDirectory(process.pid);
+  const UniqueFd fd(directory ? open((*directory + "/exe").c_str(), O_RDONLY | O_CLOEXEC) : -1);
+  struct stat status {};
+  if (!fd || fstat(fd.get(), &status) != 0) return false;
+  if (const auto file = ElfFile::Open(fd.get()); !file.ok() || !IsGoProgram(**file)) return false;
+  if (process.needs_listing) List(process);
+  for (auto& [start, mapping] : process.space.current()) {
+    if (mapping.region.inode == status.st_ino && !mapping.binary) OpenBinary(process, mapping);
+  }
+  return true;
+}
+
+void ProcessTable::Sweep(const std::function<void(pid_t)>& ended) {
+  for (auto entry = histories_.begin(); entry != histories_.end();) {
+    auto& [pid, history] = *entry;
+    for (const auto& process : history) {
+      process->space.Sweep();
+      process->listed_since_sweep = false;
+      // The end of the main thread need not be that of the process.
+      if (process->superseded || process->sweeps_since_end > 0 ||
+          ((process->may_have_ended || process->since == 0) && kill(pid, 0) != 0 &&
+           errno == ESRCH)) {
+        ++process->sweeps_since_end;
+      }
+    }
+    std::erase_if(history, [](const auto& process) { return process->sweeps_since_end > 1; });
+    if (history.empty()) ended(pid);
+    entry = history.empty() ? histories_.erase(entry) : std::next(entry);
+  }
+  binaries_.Sweep();
+  std::erase_if(roots_, [](const auto& root) { return root.second.expired(); });
+}
+
+}  // namespace sonde

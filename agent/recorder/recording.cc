@@ -1,0 +1,237 @@
+#include "agent/recorder/recording.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#include <condition_variable>
+#include <csignal>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "agent/recorder/sampler_registry.h"
+#include "agent/recorder/window_namer.h"
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kMostHz = 10'000;
+constexpr Duration kDrainInterval = 50ms;
+constexpr Duration kSweepInterval = 1s;
+// While this many windows wait to be named, the current one grows longer instead.
+constexpr size_t kMostWaitingWindows = 2;
+
+struct StartedSampler {
+  std::string name;
+  std::unique_ptr<Sampler> sampler;
+  std::string note;  // Why a better one was passed over.
+};
+
+Status Validate(const RecordingOptions& options) {
+  if (options.kind != "cpu" || !options.event.empty()) {
+    return Fail(ErrorKind::kInvalid, "this release records only the kind cpu, without an event");
+  }
+  if (options.hz < 1 || options.hz > kMostHz) {
+    return Fail(ErrorKind::kInvalid, "the rate must be from 1 to {} Hz, not {}", kMostHz,
+                options.hz);
+  }
+  if (options.window <= 0s || options.duration.value_or(1s) <= 0s) {
+    return Fail(ErrorKind::kInvalid, "the duration and the window must be longer than zero");
+  }
+  return {};
+}
+
+Result<StartedSampler> StartSampler(const RecordingOptions& options) {
+  std::optional<Error> failure;
+  std::string names = "auto";
+  for (const SamplerType& type : RegisteredSamplers()) {
+    names += ", " + type.name;
+    if (options.sampler != "auto" && options.sampler != type.name) continue;
+    auto sampler = type.start(options).Within("cannot start the " + type.name + " sampler");
+    if (sampler.ok()) {
+      return StartedSampler{type.name, *std::move(sampler), failure ? failure->message : ""};
+    }
+    // No other sampler will like a bad target better.
+    if (sampler.error().kind == ErrorKind::kInvalid) return sampler.error();
+    failure = failure ? Fail(failure->kind, "{}; and {}", failure->message, sampler.error().message)
+                      : sampler.error();
+  }
+  if (failure) return *failure;
+  return Fail(ErrorKind::kInvalid, "this program has no sampler {}; it has {}",
+              Quote(options.sampler), names);
+}
+
+// A descriptor that turns readable when the target ends, for targets that can.
+Result<UniqueFd> WatchTarget(const Target& target) {
+  if (target.kind != Target::Kind::kPid && target.kind != Target::Kind::kTree) return UniqueFd();
+  UniqueFd fd(static_cast<int>(syscall(SYS_pidfd_open, target.pid, 0)));
+  if (fd) return fd;
+  if (errno == ESRCH) return Fail(ErrorKind::kNotFound, "there is no process {}", target.pid);
+  if (errno == EINVAL || errno == ENOENT) {
+    return Fail(ErrorKind::kInvalid, "{} is not a process id; for a thread, give its process's",
+                target.pid);
+  }
+  return FailWithErrno("cannot watch process {}", target.pid);
+}
+
+// The program's signals are not for our threads.
+std::thread StartThread(const char* name, std::function<void()> body) {
+  sigset_t blocked;
+  sigset_t previous;
+  sigfillset(&blocked);
+  for (const int fault : {SIGBUS, SIGSEGV, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
+  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+  std::thread thread([name, body = std::move(body)] {
+    pthread_setname_np(pthread_self(), name);
+    body();
+  });
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  return thread;
+}
+
+// One thread drains the sampler and cuts windows. Another names them and calls back.
+class RunningRecording final : public Recording {
+ public:
+  RunningRecording(RecordingOptions options, RecordingCallbacks callbacks, StartedSampler sampler,
+                   UniqueFd target, UniqueFd stop)
+      : options_(std::move(options)),
+        callbacks_(std::move(callbacks)),
+        sampler_(std::move(sampler)),
+        target_(std::move(target)),
+        stop_(std::move(stop)),
+        reader_(StartThread("sonde-reader", [this] { Read(); })),
+        namer_(StartThread("sonde-namer", [this] { Name(); })) {}
+
+  ~RunningRecording() override {
+    Stop();
+    reader_.join();
+    namer_.join();
+  }
+
+  void Stop() override { eventfd_write(stop_.get(), 1); }
+  const std::string& sampler() const override { return sampler_.name; }
+
+ private:
+  struct UnnamedWindow {
+    BootTime start;
+    BootTime end;
+    std::unique_ptr<SampleTally> tally = std::make_unique<SampleTally>();
+  };
+
+  // Waits for samples, and says if the recording is over.
+  std::optional<RecordingEnd::Reason> Wait(Duration longest) {
+    std::vector<pollfd> fds = {{stop_.get(), POLLIN}, {target_.get(), POLLIN}};
+    for (const int fd : sampler_.sampler->Descriptors()) fds.push_back({fd, POLLIN});
+    const timespec timeout{0, std::clamp(longest, Duration(0), kDrainInterval).count()};
+    ppoll(fds.data(), fds.size(), &timeout, nullptr);
+    if (fds[1].revents != 0) return RecordingEnd::Reason::kTargetEnded;
+    if (fds[0].revents != 0) return RecordingEnd::Reason::kStopped;
+    return std::nullopt;
+  }
+
+  Result<RecordingEnd> SampleUntilTheEnd() {
+    Sampler& sampler = *sampler_.sampler;
+    const BootTime deadline = options_.duration ? start_ + *options_.duration : BootTime::max();
+    BootTime window_end = start_ + options_.window;
+    BootTime next_sweep = start_ + kSweepInterval;
+    std::optional<RecordingEnd::Reason> reason;
+    for (bool drained = true;;) {
+      reason = Wait(drained ? std::min(deadline, window_end) - BootNow() : Duration(0));
+      const BootTime now = BootNow();
+      if (!reason && now >= deadline) reason = RecordingEnd::Reason::kDuration;
+      if (reason) break;
+      SONDE_ASSIGN(drained, sampler.Drain(*window_.tally));
+      if (drained && now >= next_sweep) {
+        sampler.Sweep();
+        next_sweep = now + kSweepInterval;
+      }
+      if ((now >= window_end || window_.tally->IsFull()) && NamerKeepsUp()) EndWindow(now);
+      if (now >= window_end)
+        window_end += ((now - window_end) / options_.window + 1) * options_.window;
+    }
+    sampler.Stop();
+    for (bool drained = false; !drained;) {
+      SONDE_ASSIGN(drained, sampler.Drain(*window_.tally));
+    }
+    return RecordingEnd{*reason, sampler.matched()};
+  }
+
+  void Read() {
+    Result<RecordingEnd> end = SampleUntilTheEnd();
+    EndWindow(BootNow());
+    sampler_.sampler.reset();
+    const std::lock_guard lock(mutex_);
+    end_ = std::move(end);
+    changed_.notify_one();
+  }
+
+  bool NamerKeepsUp() {
+    const std::lock_guard lock(mutex_);
+    return waiting_.size() < kMostWaitingWindows;
+  }
+
+  void EndWindow(BootTime now) {
+    window_.end = now;
+    window_.tally->quality().samplers.insert(sampler_.name);
+    if (!sampler_.note.empty()) window_.tally->quality().notes.insert(sampler_.note);
+    const std::lock_guard lock(mutex_);
+    waiting_.push_back(std::exchange(window_, {.start = now}));
+    changed_.notify_one();
+  }
+
+  std::optional<UnnamedWindow> NextWindow() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return !waiting_.empty() || end_; });
+    if (waiting_.empty()) return std::nullopt;
+    UnnamedWindow window = std::move(waiting_.front());
+    waiting_.pop_front();
+    return window;
+  }
+
+  void Name() {
+    for (WindowNamer namer; std::optional<UnnamedWindow> window = NextWindow();) {
+      Profile profile = namer.Name(*window->tally);
+      window->tally.reset();
+      profile.start = wall_start_ + (window->start - start_);
+      profile.end = wall_start_ + (window->end - start_);
+      callbacks_.window({window->start, window->end, std::move(profile)});
+    }
+    callbacks_.end(*end_);
+  }
+
+  const RecordingOptions options_;
+  const RecordingCallbacks callbacks_;
+  StartedSampler sampler_;
+  const UniqueFd target_;
+  const UniqueFd stop_;
+  const BootTime start_ = BootNow();
+  const WallTime wall_start_ = WallNow();
+  UnnamedWindow window_{.start = start_};  // The reader's own.
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<UnnamedWindow> waiting_;
+  std::optional<Result<RecordingEnd>> end_;
+
+  std::thread reader_;
+  std::thread namer_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Recording>> Recording::Start(const RecordingOptions& options,
+                                                    RecordingCallbacks callbacks) {
+  SONDE_TRY(Validate(options));
+  SONDE_ASSIGN(UniqueFd target, WatchTarget(options.target));
+  UniqueFd stop(eventfd(0, EFD_CLOEXEC));
+  if (!stop) return FailWithErrno("cannot start a recording: eventfd");
+  SONDE_ASSIGN(StartedSampler sampler, StartSampler(options));
+  return std::make_unique<RunningRecording>(options, std::move(callbacks), std::move(sampler),
+                                            std::move(target), std::move(stop));
+}
+
+}  // namespace sonde

@@ -1,0 +1,146 @@
+#include "agent/recorder/window_namer.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+std::string StandInName(const Binary& binary) {
+  if (binary.kind() == Binary::Kind::kAnonymous) return "[anonymous code]";
+  return fmt::format("[{}]", binary.path().substr(binary.path().rfind('/') + 1));
+}
+
+}  // namespace
+
+struct WindowNamer::NamedLocation {
+  struct Part {
+    FrameId frame = 0;
+    bool only_as_leaf = false;  // Go's generated wrappers, which its own profiles leave out too.
+  };
+
+  std::vector<Part> parts;  // Innermost first.
+  bool unnamed = false;
+  bool plausible = true;
+};
+
+void WindowNamer::NameKernelLocations(const SampleTally& tally, const Indices& indices,
+                                      ProfileBuilder& builder, std::vector<NamedLocation>& named) {
+  std::vector<uint64_t> addresses;
+  for (const uint32_t index : indices) addresses.push_back(tally.locations()[index].address.value);
+  const auto symbols = kernel_symbols_.Symbolize(addresses);
+  if (!symbols.ok()) builder.quality().notes.insert(symbols.error().message);
+  for (size_t i = 0; i < indices.size(); ++i) {
+    const KernelSymbol symbol = symbols.ok() ? (*symbols)[i] : KernelSymbol();
+    const bool unnamed = symbol.name.empty();
+    // Without the address, which would give away the kernel's randomized place to every viewer.
+    const FrameId frame = builder.InternFrame(
+        {.name = unnamed ? "[kernel]" : symbol.name,
+         .kind = FrameKind::kKernel,
+         .unnamed = unnamed,
+         .module = fmt::format("[{}]", symbol.module.empty() ? "kernel" : symbol.module)});
+    named[indices[i]] = {{{frame}}, unnamed};
+  }
+}
+
+void WindowNamer::NameUserLocations(const Binary& binary, const SampleTally& tally,
+                                    const Indices& indices, ProfileBuilder& builder,
+                                    std::vector<NamedLocation>& named) {
+  const std::string path = ToValidUtf8(binary.path());
+  if (!binary.file()) {
+    const FrameId frame = builder.InternFrame(
+        {.name = ToValidUtf8(StandInName(binary)), .unnamed = true, .module = path});
+    for (const uint32_t index : indices) named[index] = {{{frame}}, true};
+    return;
+  }
+
+  auto open = binaries_.find(&binary);
+  if (open == binaries_.end()) {
+    open = binaries_
+               .emplace(&binary, OpenBinary{binary.shared_from_this(),
+                                            Symbolizer(binary.file(), binary.eh_frame(),
+                                                       binary.go_functions(),
+                                                       {binary.path(), binary.root_fd()})})
+               .first;
+  }
+  std::vector<ElfAddress> addresses;
+  for (const uint32_t index : indices) addresses.push_back(NamingAddress(tally.locations()[index]));
+  const auto sources = open->second.symbolizer.Symbolize(addresses);
+  const std::string build_id = binary.file()->BuildId();
+  for (size_t i = 0; i < indices.size(); ++i) {
+    NamedLocation& location = named[indices[i]];
+    location.plausible = IsPlausible(tally.locations()[indices[i]]);
+    for (const SourceFrame& source : sources[i]) {
+      const FrameId frame =
+          builder.InternFrame({.name = ToValidUtf8(source.name),
+                               .kind = source.is_go ? FrameKind::kGo : FrameKind::kNative,
+                               .unnamed = source.unnamed,
+                               .module = path,
+                               .build_id = build_id,
+                               .file = ToValidUtf8(source.file),
+                               .line = source.line,
+                               .address = addresses[i].value,
+                               .inlined = source.inlined});
+      // A frame that others were inlined into has to stay, or they would seem part of its caller.
+      const bool holds_others = !source.inlined && sources[i].size() > 1;
+      location.parts.push_back({frame, source.is_go_wrapper && !holds_others});
+      location.unnamed = location.unnamed || source.unnamed;
+    }
+  }
+}
+
+Profile WindowNamer::Name(SampleTally& tally) {
+  ProfileBuilder builder(CpuValueTypes(), kMaxLabelSetsPerWindow);
+  Quality& quality = builder.quality();
+  quality = tally.quality();
+
+  std::map<const Binary*, Indices> by_binary;
+  for (uint32_t i = 0; i < tally.locations().size(); ++i) {
+    by_binary[tally.locations()[i].binary].push_back(i);
+  }
+  std::erase_if(binaries_, [&](const auto& open) { return !by_binary.contains(open.first); });
+  std::vector<NamedLocation> named(tally.locations().size());
+  for (const auto& [binary, indices] : by_binary) {
+    if (binary == nullptr) {
+      NameKernelLocations(tally, indices, builder, named);
+    } else {
+      NameUserLocations(*binary, tally, indices, builder, named);
+    }
+  }
+
+  std::vector<LabelSetId> label_sets;
+  for (const auto& set : tally.label_sets()) label_sets.push_back(builder.InternLabels(set.labels));
+
+  std::vector<FrameId> frames;
+  for (const auto& [key, weight] : tally.stacks()) {
+    auto end = static_cast<WalkState>(key[SampleTally::kEndIndex]);
+    bool unnamed = false;
+    frames.clear();
+    for (const uint32_t index : std::u32string_view(key).substr(SampleTally::kFirstLocationIndex)) {
+      const NamedLocation& location = named[index];
+      if (!location.plausible) {
+        end = SONDE_WALK_BAD_RETURN_ADDRESS;
+        break;
+      }
+      unnamed = unnamed || location.unnamed;
+      for (const auto& part : location.parts) {
+        if (!part.only_as_leaf || tally.locations()[index].interrupted)
+          frames.push_back(part.frame);
+      }
+    }
+    if (unnamed) quality.unnamed += weight.samples;
+    if (end != SONDE_WALK_COMPLETE) {
+      quality.incomplete[std::string(IncompleteReason(end))] += weight.samples;
+      frames.push_back(builder.IncompleteFrame());
+    }
+    // Time in the half of the stack that was not asked for still counts.
+    if (frames.empty()) frames.push_back(builder.InternFrame({.name = "[no frames]"}));
+    std::reverse(frames.begin(), frames.end());
+    builder.AddStack(frames, label_sets[key[SampleTally::kLabelSetIndex]],
+                     std::array{weight.value, weight.samples});
+  }
+  return std::move(builder).Finish();
+}
+
+}  // namespace sonde

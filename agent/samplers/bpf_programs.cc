@@ -1,0 +1,260 @@
+#include "agent/samplers/bpf_programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdarg>
+
+#include "agent/samplers/name_pattern.h"
+#include "agent/samplers/perf_event.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+// Needs the types of the headers above.
+#include "sonde_sampler.skel.h"
+
+namespace sonde {
+namespace {
+
+constexpr uint32_t kMostTreeMembers = 32768;
+constexpr int kStoppedByReader = -ECANCELED;
+
+// libbpf tells why it failed only by printing, through one hook for all threads.
+thread_local std::string libbpf_warnings;
+
+int CollectWarning(libbpf_print_level level, const char* format, va_list arguments) {
+  char* text = nullptr;
+  if (level != LIBBPF_WARN || vasprintf(&text, format, arguments) < 0) return 0;
+  libbpf_warnings += text;
+  free(text);
+  return 0;
+}
+
+Error LoadError(int code) {
+  Error error = SystemError(code, "the kernel refused the programs");
+  const std::string warnings = std::exchange(libbpf_warnings, {});
+  if (code == EPERM) {
+    error.message += "; run as root outside a user namespace, and in a container allow bpf()";
+    return error;
+  }
+  // A verifier's log can be megabytes long, and ends in its verdict.
+  const auto lines = Split(Trim(warnings), '\n');
+  for (size_t i = lines.size() - std::min<size_t>(lines.size(), 40); i < lines.size(); ++i) {
+    Log(LogLevel::kWarning, "libbpf: {}", lines[i]);
+  }
+  error.message += "; they need Linux 5.17 or later with BTF and BPF_EVENTS";
+  return error;
+}
+
+// Room for the stack copies of a cold start on every CPU.
+uint32_t RingSize(size_t cpus) { return std::clamp<size_t>(std::bit_ceil(cpus), 8, 32) << 20; }
+
+Result<sonde_settings> SettingsFor(const RecordingOptions& options, size_t cpus) {
+  struct stat pid_namespace {};
+  if (stat("/proc/self/ns/pid", &pid_namespace) != 0) return FailWithErrno("/proc/self/ns/pid");
+  sonde_settings settings{.pid_namespace = static_cast<uint32_t>(pid_namespace.st_ino),
+                          .ring_size = RingSize(cpus),
+                          .user_stacks = options.stacks != Stacks::kKernel,
+                          .kernel_stacks = options.stacks != Stacks::kUser};
+  const Target& target = options.target;
+  switch (target.kind) {
+    case Target::Kind::kAll:
+      settings.target_kind = SONDE_TARGET_ALL;
+      break;
+    case Target::Kind::kPid:
+    case Target::Kind::kTree:
+      settings.target_kind =
+          target.kind == Target::Kind::kPid ? SONDE_TARGET_PID : SONDE_TARGET_TREE;
+      settings.target_pid = target.pid;
+      break;
+    case Target::Kind::kName: {
+      settings.target_kind = SONDE_TARGET_NAME;
+      SONDE_ASSIGN(settings.name, CompileNamePattern(target.text));
+      break;
+    }
+    case Target::Kind::kCgroup:
+      return Fail(ErrorKind::kInvalid, "this release cannot select a cgroup; use --pid or --name");
+  }
+  return settings;
+}
+
+// A BPF array, mapped into our memory.
+template <typename T>
+class SharedArray {
+ public:
+  SharedArray() = default;
+  SharedArray(const SharedArray&) = delete;
+  SharedArray& operator=(const SharedArray&) = delete;
+  ~SharedArray() {
+    if (!elements_.empty()) munmap(elements_.data(), elements_.size_bytes());
+  }
+
+  Status Map(const bpf_map* map) {
+    const size_t size = size_t{bpf_map__max_entries(map)} * bpf_map__value_size(map);
+    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+    if (start == MAP_FAILED) return FailWithErrno("cannot map {}", bpf_map__name(map));
+    elements_ = {static_cast<T*>(start), size / sizeof(T)};
+    return {};
+  }
+
+  std::span<T> elements() const { return elements_; }
+
+ private:
+  std::span<T> elements_;
+};
+
+template <auto kDestroy>
+struct Destroyer {
+  template <typename T>
+  void operator()(T* object) const {
+    kDestroy(object);
+  }
+};
+
+}  // namespace
+
+struct BpfPrograms::State {
+  std::unique_ptr<sonde_sampler, Destroyer<sonde_sampler::destroy>> skeleton;
+  std::unique_ptr<ring_buffer, Destroyer<ring_buffer__free>> ring;
+  const RecordReader* reader = nullptr;
+  SharedArray<sonde_mapping> mappings;
+  SharedArray<sonde_row> rows;
+  SharedArray<sonde_rule> rules;
+  std::vector<std::unique_ptr<bpf_link, Destroyer<bpf_link__destroy>>> tracepoints;
+  std::vector<UniqueFd> timers;
+};
+
+BpfPrograms::BpfPrograms(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+BpfPrograms::~BpfPrograms() = default;
+
+Result<std::unique_ptr<BpfPrograms>> BpfPrograms::Load(const RecordingOptions& options,
+                                                       size_t cpus) {
+  SONDE_ASSIGN(const sonde_settings settings, SettingsFor(options, cpus));
+  libbpf_set_print(CollectWarning);
+  libbpf_warnings.clear();
+  auto state = std::make_unique<State>();
+  state->skeleton.reset(sonde_sampler::open());
+  if (!state->skeleton) return LoadError(errno);
+  sonde_sampler& skeleton = *state->skeleton;
+
+  const bool is_tree = settings.target_kind == SONDE_TARGET_TREE;
+  skeleton.rodata->settings = settings;
+  bpf_map__set_max_entries(skeleton.maps.sonde_ring, settings.ring_size);
+  bpf_map__set_max_entries(skeleton.maps.sonde_members, is_tree ? kMostTreeMembers : 1);
+  bpf_program__set_autoload(skeleton.progs.sonde_fork, is_tree);
+  bpf_program__set_autoload(skeleton.progs.sonde_free, is_tree);
+  if (const int code = sonde_sampler::load(&skeleton); code != 0) return LoadError(-code);
+
+  SONDE_TRY(state->mappings.Map(skeleton.maps.sonde_mappings));
+  SONDE_TRY(state->rows.Map(skeleton.maps.sonde_rows));
+  SONDE_TRY(state->rules.Map(skeleton.maps.sonde_rules));
+  const auto on_record = [](void* context, void* data, size_t size) {
+    const RecordReader& reader = *static_cast<State*>(context)->reader;
+    return reader({static_cast<const uint8_t*>(data), size}) ? 0 : kStoppedByReader;
+  };
+  state->ring.reset(
+      ring_buffer__new(bpf_map__fd(skeleton.maps.sonde_ring), on_record, state.get(), nullptr));
+  if (!state->ring) return FailWithErrno("cannot map the ring buffer");
+
+  const auto& programs = skeleton.progs;
+  for (const bpf_program* program :
+       {programs.sonde_exec, programs.sonde_fork, programs.sonde_free}) {
+    if (!bpf_program__autoload(program)) continue;
+    if (!state->tracepoints.emplace_back(bpf_program__attach(program))) {
+      return FailWithErrno("cannot attach {}", bpf_program__section_name(program));
+    }
+  }
+  return std::unique_ptr<BpfPrograms>(new BpfPrograms(std::move(state)));
+}
+
+Result<std::vector<sonde_process_record>> BpfPrograms::ListTargets() {
+  const std::unique_ptr<bpf_link, Destroyer<bpf_link__destroy>> link(
+      bpf_program__attach_iter(state_->skeleton->progs.sonde_list, nullptr));
+  const UniqueFd iterator(link ? bpf_iter_create(bpf_link__fd(link.get())) : -1);
+  if (!iterator) return FailWithErrno("cannot list processes");
+  std::vector<sonde_process_record> targets;
+  std::array<sonde_process_record, 256> block;
+  while (true) {
+    // The kernel returns whole records, and EAGAIN after a long run of tasks that gave none.
+    const ssize_t size = read(iterator.get(), block.data(), sizeof block);
+    if (size == 0) return targets;
+    if (size < 0 && errno != EAGAIN && errno != EINTR)
+      return FailWithErrno("cannot list processes");
+    if (size > 0)
+      targets.insert(targets.end(), block.data(), block.data() + size / sizeof block[0]);
+  }
+}
+
+Status BpfPrograms::StartTimers(const std::vector<int>& cpus, int hz) {
+  SONDE_ASSIGN(const perf_event_attr attributes, CpuTimer(hz));
+  const int program = bpf_program__fd(state_->skeleton->progs.sonde_tick);
+  for (const int cpu : cpus) {
+    SONDE_ASSIGN(UniqueFd timer, OpenPerfEvent(attributes, -1, cpu));
+    if (ioctl(timer.get(), PERF_EVENT_IOC_SET_BPF, program) != 0) {
+      return FailWithErrno("cannot attach to the timer of CPU {}", cpu);
+    }
+    state_->timers.push_back(std::move(timer));
+  }
+  for (const UniqueFd& timer : state_->timers) {
+    if (ioctl(timer.get(), PERF_EVENT_IOC_ENABLE, 0) != 0)
+      return FailWithErrno("cannot start a timer");
+  }
+  return {};
+}
+
+void BpfPrograms::Stop() {
+  // Closing an event is slow, so all of them fall silent first.
+  for (const UniqueFd& timer : state_->timers) ioctl(timer.get(), PERF_EVENT_IOC_DISABLE, 0);
+  state_->tracepoints.clear();
+}
+
+int BpfPrograms::ring_fd() const { return bpf_map__fd(state_->skeleton->maps.sonde_ring); }
+
+Result<bool> BpfPrograms::ReadRing(const RecordReader& reader) {
+  state_->reader = &reader;
+  const int code = ring_buffer__consume(state_->ring.get());
+  if (code < 0 && code != kStoppedByReader)
+    return SystemError(-code, "cannot read the ring buffer");
+  return code >= 0;
+}
+
+// Relaxed, as nothing else is read on the strength of these counters.
+uint64_t BpfPrograms::lost_samples() const {
+  return __atomic_load_n(&state_->skeleton->bss->lost_samples, __ATOMIC_RELAXED);
+}
+
+uint64_t BpfPrograms::untracked_children() const {
+  return __atomic_load_n(&state_->skeleton->bss->untracked_children, __ATOMIC_RELAXED);
+}
+
+std::span<sonde_mapping> BpfPrograms::mappings() { return state_->mappings.elements(); }
+
+std::span<sonde_row> BpfPrograms::rows() { return state_->rows.elements(); }
+
+std::span<sonde_rule> BpfPrograms::rules() { return state_->rules.elements(); }
+
+bool BpfPrograms::SetProcess(uint32_t pid, const sonde_process& process) {
+  const int map = bpf_map__fd(state_->skeleton->maps.sonde_processes);
+  return bpf_map_update_elem(map, &pid, &process, BPF_ANY) == 0;
+}
+
+void BpfPrograms::EraseProcess(uint32_t pid) {
+  bpf_map_delete_elem(bpf_map__fd(state_->skeleton->maps.sonde_processes), &pid);
+}
+
+bool BpfPrograms::SetPiece(sonde_piece_key key, sonde_piece piece) {
+  const int map = bpf_map__fd(state_->skeleton->maps.sonde_pieces);
+  return bpf_map_update_elem(map, &key, &piece, BPF_ANY) == 0;
+}
+
+void BpfPrograms::ErasePiece(sonde_piece_key key) {
+  bpf_map_delete_elem(bpf_map__fd(state_->skeleton->maps.sonde_pieces), &key);
+}
+
+}  // namespace sonde

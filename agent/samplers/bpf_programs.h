@@ -1,0 +1,58 @@
+// The sampler's BPF programs and maps, loaded. The only code that calls libbpf. Destroying it
+// leaves nothing in the kernel. For one thread at a time.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "agent/recorder/options.h"
+#include "base/byte_reader.h"
+#include "bpf/records.h"
+
+namespace sonde {
+
+class BpfPrograms {
+ public:
+  // Gets each record of the ring, which lasts only for the call. Returns whether it wants more.
+  using RecordReader = std::function<bool(Bytes)>;
+
+  // Follows processes from now on, but does not sample yet.
+  static Result<std::unique_ptr<BpfPrograms>> Load(const RecordingOptions& options, size_t cpus);
+
+  ~BpfPrograms();
+
+  // The targets that exist now. Call once, before the timers start.
+  Result<std::vector<sonde_process_record>> ListTargets();
+
+  Status StartTimers(const std::vector<int>& cpus, int hz);
+  void Stop();
+
+  int ring_fd() const;
+  // False if `reader` stopped it before the ring was empty.
+  Result<bool> ReadRing(const RecordReader& reader);
+
+  uint64_t lost_samples() const;
+  uint64_t untracked_children() const;
+
+  // What is written here, the programs see at once.
+  std::span<sonde_mapping> mappings();
+  std::span<sonde_row> rows();
+  std::span<sonde_rule> rules();
+
+  // Setting fails only when the map is full.
+  bool SetProcess(uint32_t pid, const sonde_process& process);
+  void EraseProcess(uint32_t pid);
+  bool SetPiece(sonde_piece_key key, sonde_piece piece);
+  void ErasePiece(sonde_piece_key key);
+
+ private:
+  struct State;
+
+  explicit BpfPrograms(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sonde

@@ -1,0 +1,57 @@
+#include "agent/samplers/bpf_records.h"
+
+#include <algorithm>
+
+namespace sonde {
+
+void BpfRecordAssembler::Add(Bytes record, BpfBatch& batch) {
+  batch.bytes += record.size();
+  ByteReader reader(record);
+  const auto header = reader.Read<sonde_record_header>();
+  if (header.type == SONDE_RECORD_PROCESS) {
+    batch.processes.push_back(ByteReader(record).Read<sonde_process_record>());
+    return;
+  }
+  BpfSample& sample = unfinished_[header.cpu];
+  if (sample.fixed.header.time != header.time) sample = {{header}};  // An earlier one was lost.
+
+  switch (header.type) {
+    case SONDE_RECORD_LABELS:
+      sample.labels = AsText(reader.ReadBytes(reader.Read<uint32_t>()));
+      break;
+    case SONDE_RECORD_REGISTERS: {
+      const auto registers = ByteReader(record).Read<sonde_registers_record>();
+      sample.hand_off = {
+          {.known = registers.valid}, registers.interrupted != 0, registers.goroutine};
+      std::copy_n(registers.values, SONDE_REGISTER_COUNT,
+                  sample.hand_off->registers.values.begin());
+      break;
+    }
+    case SONDE_RECORD_SEGMENT: {
+      const auto address = reader.Read<uint64_t>();
+      sample.stack.Add(address, reader.ReadBytes(reader.Read<uint64_t>()));
+      break;
+    }
+    case SONDE_RECORD_SAMPLE:
+      reader.Seek(0);
+      sample.fixed = reader.Read<sonde_sample>();
+      sample.frames.resize(sample.fixed.kernel_depth + sample.fixed.user_depth);
+      for (uint64_t& frame : sample.frames) frame = reader.Read<uint64_t>();
+      batch.samples.push_back(std::exchange(sample, {}));
+      break;
+    default:
+      break;
+  }
+}
+
+void ParseLabels(std::string_view bytes, std::vector<RawLabel>& labels) {
+  labels.clear();
+  for (ByteReader reader(AsBytes(bytes)); !reader.empty();) {
+    const Bytes key = reader.ReadBytes(reader.Read<uint16_t>());
+    const Bytes value = reader.ReadBytes(reader.Read<uint16_t>());
+    if (reader.ok()) labels.emplace_back(AsText(key), AsText(value));
+  }
+  std::sort(labels.begin(), labels.end());
+}
+
+}  // namespace sonde

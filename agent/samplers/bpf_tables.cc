@@ -1,0 +1,102 @@
+#include "agent/samplers/bpf_tables.h"
+
+#include <bit>
+
+#include "agent/unwind/rules.h"
+
+namespace sonde {
+namespace {
+
+constexpr sonde_rule kExotic = {.kind = SONDE_RULE_EXOTIC};
+
+}  // namespace
+
+BpfTables::BpfTables(BpfPrograms& programs)
+    : programs_(programs),
+      row_slots_(SONDE_ROW_SLOTS, SONDE_MAX_PIECES,
+                 [this](uint64_t key, uint32_t) {
+                   programs_.ErasePiece(std::bit_cast<sonde_piece_key>(key));
+                   pieces_.erase(key);
+                 }),
+      mapping_slots_(
+          SONDE_MAPPING_SLOTS, SONDE_MAPPING_SLOTS,
+          [this](uint64_t pid, uint32_t first) { EvictMappings(static_cast<pid_t>(pid), first); }) {
+  RuleIndex({});  // Index 0 is the missing rule.
+  RuleIndex(kExotic);
+}
+
+uint16_t BpfTables::RuleIndex(sonde_rule rule) {
+  const auto word = std::bit_cast<uint64_t>(rule);
+  if (const auto known = rule_indices_.find(word); known != rule_indices_.end())
+    return known->second;
+  if (rule_indices_.size() == SONDE_RULE_SLOTS) return RuleIndex(kExotic);
+  const auto index = static_cast<uint16_t>(rule_indices_.size());
+  programs_.rules()[index] = rule;
+  return rule_indices_[word] = index;
+}
+
+void BpfTables::InstallRules(const Binary& binary, ElfAddress address) {
+  const uint64_t number = address.value >> SONDE_PIECE_BITS;
+  const sonde_piece_key key = {binary.id(), static_cast<uint32_t>(number)};
+  if (!binary.file() || number >= UINT32_MAX ||
+      !pieces_.insert(std::bit_cast<uint64_t>(key)).second) {
+    return;
+  }
+  const ElfAddress start{number << SONDE_PIECE_BITS};
+  const std::vector<RuleStart> rules = RulesIn(binary, {start, start + (1 << SONDE_PIECE_BITS)});
+  const auto count = static_cast<uint32_t>(rules.size());
+  const uint32_t first = row_slots_.Allocate(std::bit_cast<uint64_t>(key), count);
+  const std::span<sonde_row> rows = programs_.rows().subspan(first, count);
+  for (size_t i = 0; i < count; ++i) {
+    rows[i] = {static_cast<uint16_t>(rules[i].address - start), RuleIndex(rules[i].rule)};
+  }
+  // The system call orders this after the writes above.
+  programs_.SetPiece(key, {first, count});
+}
+
+void BpfTables::Publish(Process& process, sonde_process_key key) {
+  PublishedProcess published{process.id};
+  if (const PublishedProcess* earlier = Find(process)) published.go = earlier->go;
+  published.entry = {.key = key, .generation = ++generation_};
+
+  std::vector<sonde_mapping> mappings;
+  for (auto& [start, mapping] : process.space.current()) {
+    if (!mapping.binary) continue;
+    if (mapping.generation == 0) mapping.generation = generation_;
+    if (mapping.binary->go_layout() != nullptr && published.go.layout.known == 0) {
+      published.go = DescribeGoProcess(process.pid, mapping);
+    }
+    if (mappings.size() == SONDE_MAX_PROCESS_MAPPINGS) continue;
+    mappings.push_back({start.value, mapping.region.end.value, mapping.bias,
+                        mapping.binary->file() ? mapping.binary->id() : 0});
+  }
+  sonde_process& entry = published.entry;
+  entry.go = published.go.layout;
+  entry.mapping_count = mappings.size();
+  if (!mappings.empty()) {
+    entry.first_mapping = mapping_slots_.Allocate(process.pid, entry.mapping_count);
+    std::copy(mappings.begin(), mappings.end(), &programs_.mappings()[entry.first_mapping]);
+  }
+  programs_.SetProcess(process.pid, entry);
+  processes_[process.pid] = std::move(published);
+}
+
+// The entry itself stays, so that labels are still read.
+void BpfTables::EvictMappings(pid_t pid, uint32_t first) {
+  const auto published = processes_.find(pid);
+  if (published == processes_.end() || published->second.entry.first_mapping != first) return;
+  published->second.entry.mapping_count = 0;
+  programs_.SetProcess(pid, published->second.entry);
+}
+
+const BpfTables::PublishedProcess* BpfTables::Find(const Process& process) const {
+  const auto published = processes_.find(process.pid);
+  if (published == processes_.end() || published->second.process_id != process.id) return nullptr;
+  return &published->second;
+}
+
+void BpfTables::Forget(pid_t pid) {
+  if (processes_.erase(pid) != 0) programs_.EraseProcess(pid);
+}
+
+}  // namespace sonde

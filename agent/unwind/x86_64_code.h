@@ -1,0 +1,50 @@
+// Recognizes the few x86-64 instructions that tell about frames. It does not disassemble, so a
+// search can be fooled by operands: callers want two signs that agree. Any thread may call it.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "agent/elf/elf_file.h"
+
+namespace sonde {
+
+// The file's bytes in `range`, or as many as it has from the start.
+std::string_view CodeIn(const ElfFile& file, ElfRange range);
+
+struct Call {
+  // Empty for a call through a register, memory or the PLT.
+  std::optional<ElfAddress> target;
+};
+
+// The call that ends just before `return_address`, if those bytes can be one.
+std::optional<Call> CallBefore(const ElfFile& file, ElfAddress return_address);
+
+// Whether the code at `address` is a signal handler's way back into the kernel.
+bool IsSignalTrampoline(const ElfFile& file, ElfAddress address);
+
+// The first instructions that the kernel runs, if the file has any: shared libraries often name an
+// ordinary function as their entry point.
+std::optional<ElfRange> StartUpCode(const ElfFile& file);
+
+// Whether the return address is on top of the stack before the instruction at `address`, because
+// that begins or ends a function.
+bool BeginsOrEndsFunction(const ElfFile& file, ElfAddress address);
+
+bool FollowsSystemCall(const ElfFile& file, ElfAddress address);
+
+// Whether `range` seems to set up a frame pointer or to make room on the stack.
+bool MakesFrame(const ElfFile& file, ElfRange range);
+
+// Where the last function in `range` seems to begin: after a return and its padding.
+ElfAddress LastFunctionStart(const ElfFile& file, ElfRange range);
+
+struct Prologue {
+  ElfAddress address;       // Of the instruction that sets the frame pointer.
+  uint64_t frame_size = 0;  // From there down to sp, once it is done.
+};
+
+// The last frame-pointer prologue in `range`.
+std::optional<Prologue> LastPrologue(const ElfFile& file, ElfRange range);
+
+}  // namespace sonde

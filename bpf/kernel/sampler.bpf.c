@@ -1,0 +1,134 @@
+// Takes one sample on each tick of a CPU's timer.
+#include "bpf/kernel/hand_off.h"
+#include "bpf/kernel/rule_lookup.h"
+#include "bpf/kernel/targets.h"
+
+// The helpers that read memory and stacks are only for programs with a GPL-compatible licence.
+char program_license[] SEC("license") = "Dual BSD/GPL";
+
+#define MAX_FRAMES (SONDE_MAX_KERNEL_FRAMES + SONDE_MAX_USER_FRAMES)
+
+static __always_inline void start_sample(struct scratch* scratch, const struct task_struct* task,
+                                         __u32 pid) {
+  struct sonde_sample* sample = &scratch->record.sample;
+  *sample = (struct sonde_sample){
+      .header = {SONDE_RECORD_SAMPLE, bpf_get_smp_processor_id(), bpf_ktime_get_ns()},
+      .key = process_key(task),
+      .pid = pid,
+      .walk_state = SONDE_WALK_COMPLETE,
+  };
+  const struct task_struct* leader = task->group_leader;
+  // Word by word, as the verifier allows for a kernel pointer, which is cheaper than a helper.
+  for (int i = 0; i < 2; ++i) {
+    ((__u64*)sample->comm)[i] = ((const __u64*)leader->comm)[i];
+    ((__u64*)sample->thread)[i] = ((const __u64*)task->comm)[i];
+  }
+  scratch->frame_count = 0;
+  scratch->memory.size = 0;
+}
+
+static __always_inline void add_kernel_frames(struct scratch* scratch,
+                                              struct bpf_perf_event_data* event) {
+  const long size = bpf_get_stack(event, scratch->record.frames, SONDE_MAX_KERNEL_FRAMES * 8, 0);
+  if (size > 0) scratch->frame_count = scratch->record.sample.kernel_depth = size / 8;
+}
+
+// Not so for the kernel's threads and workers, while exec builds a new address space, or once exit
+// has released the old one.
+static __always_inline bool has_user_context(struct task_struct* task) {
+  return (task->flags & SONDE_PF_KTHREAD) == 0 && task->mm && task->mm->end_code != 0 &&
+         user_registers(task)->sp != 0;
+}
+
+static __always_inline void send_go_labels(struct scratch* scratch,
+                                           const struct task_struct* task) {
+  struct sonde_sample* sample = &scratch->record.sample;
+  struct sonde_labels_record* record = &scratch->labels_record;
+  sample->knew_go = true;
+  if (!sonde_find_goroutine(&scratch->memory, thread_pointer(task), &scratch->goroutine)) {
+    sample->labels_state = SONDE_LABELS_UNREADABLE;
+    scratch->goroutine.layout.known = false;
+    return;
+  }
+  struct sonde_label_reader reader = {&scratch->memory, &scratch->label_scratch, &record->labels};
+  sample->labels_state = sonde_copy_go_labels(&reader, &scratch->goroutine);
+
+  __u64 size = record->labels.size;
+  SONDE_KEEP_BOUNDS(size);
+  if (size == 0 || size > SONDE_LABEL_BYTES) return;
+  start_record(&record->header, SONDE_RECORD_LABELS, scratch);
+  size += offsetof(struct sonde_labels_record, labels.bytes);
+  if (bpf_ringbuf_output(&sonde_ring, record, size, BPF_RB_NO_WAKEUP) != 0) {
+    sample->labels_state = SONDE_LABELS_UNREADABLE;
+  }
+}
+
+static long walk_one_frame(__u32 index, struct loop_context* context) {
+  struct scratch* scratch = context->scratch;
+  struct sonde_cursor* cursor = &scratch->cursor;
+  const struct sonde_rule rule = find_rule(scratch, sonde_rule_address(cursor));
+  __u64 count = scratch->frame_count;
+  (void)index;
+  SONDE_KEEP_BOUNDS(count);
+  if (count >= MAX_FRAMES) return 1;
+  scratch->record.frames[count] = sonde_frame(cursor, rule);
+  scratch->frame_count = count + 1;
+
+  const int state = sonde_step(cursor, rule, &scratch->goroutine, &scratch->memory);
+  if (state == SONDE_WALK_GOING) return 0;
+  scratch->record.sample.walk_state = state;
+  if (state == SONDE_WALK_HANDED_OFF) {
+    scratch->frame_count = count;  // User space starts with this frame.
+    scratch->record.sample.needs_rules = rule.kind == SONDE_RULE_MISSING;
+  }
+  return 1;
+}
+
+static __always_inline void add_user_frames(struct scratch* scratch, struct task_struct* task) {
+  struct sonde_sample* sample = &scratch->record.sample;
+  struct loop_context context = {scratch};
+  const struct sonde_pt_regs* regs = user_registers(task);
+  if (is_32_bit(regs)) {
+    sample->walk_state = SONDE_WALK_32_BIT;
+    return;
+  }
+  start_cursor(&scratch->cursor, regs);
+  sample->walk_state = SONDE_WALK_TOO_DEEP;
+  bpf_loop(SONDE_MAX_USER_FRAMES, walk_one_frame, &context, 0);
+  if (sample->walk_state == SONDE_WALK_HANDED_OFF) sample->walk_state = hand_off(scratch, task);
+}
+
+static __always_inline void send_sample(struct scratch* scratch) {
+  struct sonde_sample* sample = &scratch->record.sample;
+  __u64 count = scratch->frame_count;
+  SONDE_KEEP_BOUNDS(count);
+  if (count > MAX_FRAMES) return;
+  sample->user_depth = count - sample->kernel_depth;
+  // A wake-up costs more than a sample. The reader comes by itself unless it is needed now.
+  const bool urgent = sample->needs_rules || ring_backlog() > settings.ring_size / 4;
+  if (bpf_ringbuf_output(&sonde_ring, &scratch->record, sizeof *sample + count * 8,
+                         urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) != 0) {
+    __sync_fetch_and_add(&lost_samples, 1);
+  }
+}
+
+SEC("perf_event")
+int sonde_tick(struct bpf_perf_event_data* event) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  const __u32 pid = target_pid(task);
+  if (pid == 0) return 0;
+  const __u32 entry_point = 0;
+  struct scratch* scratch = bpf_map_lookup_elem(&sonde_scratch, &entry_point);
+  if (!scratch) return 0;
+
+  start_sample(scratch, task, pid);
+  if (settings.kernel_stacks && interrupted_the_kernel(event)) add_kernel_frames(scratch, event);
+  if (has_user_context(task)) {
+    find_process(scratch);
+    scratch->goroutine = (struct sonde_goroutine){.layout = scratch->process.go};
+    if (scratch->goroutine.layout.known) send_go_labels(scratch, task);
+    if (settings.user_stacks) add_user_frames(scratch, task);
+  }
+  send_sample(scratch);
+  return 0;  // Keeps perf from writing a sample of its own.
+}

@@ -1,0 +1,52 @@
+// The settings, the ring buffer and the scratch space, which every stage of a sample uses.
+#pragma once
+
+#include "bpf/records.h"
+
+const volatile struct sonde_settings settings = {};
+
+__u64 lost_samples = 0;
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);  // User space sets the size.
+} sonde_ring SEC(".maps");
+
+// The verifier does not follow values in a map, so loops over this are quick to verify.
+struct scratch {
+  struct sonde_cursor cursor;
+  struct sonde_process process;
+  struct sonde_goroutine goroutine;
+  __u64 salt;         // Sets this generation's entries apart in the rule cache.
+  __u32 frame_count;  // The kernel's and the user's.
+  __u32 segment_count;
+  __u64 copy_next;
+  __u64 copy_end;
+  __u64 interrupted_sp;
+  struct sonde_sample_record record;
+  struct sonde_memory memory;
+  struct sonde_label_scratch label_scratch;
+  struct sonde_labels_record labels_record;
+};
+
+// One element for each entry point. The kernel never runs a timer's program inside itself.
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __uint(value_size, sizeof(struct scratch));
+} sonde_scratch SEC(".maps");
+
+// bpf_loop passes only pointers to the stack.
+struct loop_context {
+  struct scratch* scratch;
+};
+
+static __always_inline void start_record(struct sonde_record_header* header, __u32 type,
+                                         const struct scratch* scratch) {
+  *header = scratch->record.sample.header;
+  header->type = type;
+}
+
+static __always_inline __u64 ring_backlog(void) {
+  return bpf_ringbuf_query(&sonde_ring, BPF_RB_AVAIL_DATA);
+}
