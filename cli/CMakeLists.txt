@@ -12,3 +12,7 @@ find_package(Boost 1.81 REQUIRED COMPONENTS json)
 target_sources(sonde PRIVATE
   agents.cc api_client.cc json.cc session.cc session_result.cc table.cc token.cc)
 target_link_libraries(sonde PRIVATE sonde_net Boost::json)
+
+# The subcommands that sample this host.
+target_sources(sonde PRIVATE doctor.cc held_command.cc local_recording.cc record.cc)
+target_link_libraries(sonde PRIVATE sonde_samplers)

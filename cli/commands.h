@@ -5,6 +5,8 @@
 
 namespace sonde {
 
+void AddRecordCommand(Command& sonde);
+void AddDoctorCommand(Command& sonde);
 void AddTopCommand(Command& sonde);
 void AddConvertCommand(Command& sonde);
 void AddAgentsCommand(Command& sonde);

@@ -24,7 +24,8 @@ using Finding = Result<std::string>;
 Finding TrySampler(const std::string& name) {
   if (name == "bpf") SONDE_TRY(CheckKernelIsSafe());
   SONDE_ASSIGN(const auto recording,
-               LocalRecording::Start({.target = {Target::Kind::kPid, getpid()}, .sampler = name, .hz = 499}));
+               LocalRecording::Start(
+                   {.target = {Target::Kind::kPid, getpid()}, .sampler = name, .hz = 499}));
   for (const clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 5;) {
   }
   const auto [profile, end] = recording->Finish();
@@ -73,9 +74,11 @@ Result<int> Doctor() {
     if (finding.ok() && best.empty()) best = type.name;
     SONDE_TRY(PrintResult(Row(type.name + " sampler", finding)));
   }
-  SONDE_TRY(PrintResult(Row("kernel names", TryKernelNames()) + Row("binaries", CheckFileAccess())));
-  SONDE_TRY(PrintResult(best.empty() ? "\nNo sampler works here.\n"
-                                     : fmt::format("\nRecordings will use the {} sampler.\n", best)));
+  SONDE_TRY(
+      PrintResult(Row("kernel names", TryKernelNames()) + Row("binaries", CheckFileAccess())));
+  SONDE_TRY(PrintResult(best.empty()
+                            ? "\nNo sampler works here.\n"
+                            : fmt::format("\nRecordings will use the {} sampler.\n", best)));
   return best.empty() ? kExitFailure : kExitSuccess;
 }
 

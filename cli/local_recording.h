@@ -13,7 +13,7 @@ namespace sonde {
 class LocalRecording {
  public:
   struct Outcome {
-    Profile profile;           // What was recorded, even if the recording then failed.
+    Profile profile;  // What was recorded, even if the recording then failed.
     Result<RecordingEnd> end;
   };
 

@@ -5,10 +5,12 @@
 int main(int argc, char** argv) {
   sonde::InstallCommandLog("sonde");
   sonde::CommandLine line("sonde", "Shows where programs spend their time, here or on a fleet.");
+  sonde::AddRecordCommand(line.root());
   sonde::AddTopCommand(line.root());
   sonde::AddConvertCommand(line.root());
   sonde::AddAgentsCommand(line.root());
   sonde::AddSessionCommand(line.root());
   sonde::AddTokenCommand(line.root());
+  sonde::AddDoctorCommand(line.root());
   return line.Run(argc, argv);
 }

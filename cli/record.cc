@@ -128,7 +128,8 @@ int AwaitCommand(HeldCommand& command, const Signals& signals, bool outlived_dur
 Result<int> Record(const RecordFlags& flags) {
   SONDE_ASSIGN(RecordingOptions options, OptionsFrom(flags));
   SONDE_ASSIGN(const Output output, Output::Prepare(flags.output));
-  SONDE_TRY(ApplyView(Profile(), output.view()));  // An unknown --value, before it costs a recording.
+  SONDE_TRY(
+      ApplyView(Profile(), output.view()));  // An unknown --value, before it costs a recording.
   const Signals signals;
   std::unique_ptr<HeldCommand> command;
   if (!flags.command.empty()) {
