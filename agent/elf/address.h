@@ -10,6 +10,7 @@ template <typename Tag>
 struct Position {
   uint64_t value = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the implied 0 for a pointer.
   friend auto operator<=>(Position, Position) = default;
   friend Position operator+(Position position, uint64_t size) { return {position.value + size}; }
   friend Position operator-(Position position, uint64_t size) { return {position.value - size}; }
