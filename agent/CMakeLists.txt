@@ -9,3 +9,14 @@ add_subdirectory(samplers)
 add_subdirectory(spool)
 add_subdirectory(link)
 add_subdirectory(scheduler)
+
+sonde_library(sonde_agent
+  SOURCES agent.cc
+  PUBLIC sonde_link sonde_process sonde_scheduler
+  PRIVATE sonde_profile sonde_recorder)
+
+if(SONDE_BUILD_AGENT)
+  sonde_program(sonde-agent
+    SOURCES main.cc
+    PRIVATE sonde_agent sonde_command_line sonde_console_log sonde_recorder sonde_samplers)
+endif()

@@ -8,3 +8,8 @@ sonde_test(controller_e2e_test
   SOURCES api_test.cc session_test.cc
   PRIVATE sonde_test_fleet
   NEEDS workload_split)
+
+sonde_test(link_e2e_test
+  SOURCES link_test.cc
+  PRIVATE sonde_net sonde_profile sonde_schema sonde_test_fleet
+  NEEDS workload_split)

@@ -1,0 +1,51 @@
+// A whole agent: the shell that joins the scheduler to the link, the recordings and the clock.
+// Idle, it needs only the thread that calls Run, and wakes only for the link's heartbeat.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "agent/link/controller_link.h"
+#include "agent/process/process_list.h"
+#include "agent/scheduler/policy.h"
+#include "agent/spool/spool.h"
+#include "base/result.h"
+#include "net/event_loop.h"
+
+namespace sonde {
+
+struct AgentOptions {
+  LinkOptions link;
+  std::string data;  // The data folder.
+  std::string name;  // The host's, if empty.
+  std::map<std::string, std::string> labels;
+  Policy policy;
+  int64_t spool_bytes = kDefaultSpoolBytes;
+  Duration window = std::chrono::seconds(10);
+
+  // What this agent can profile, and with what.
+  std::function<std::vector<ProcessSummary>()> list_processes;
+  std::vector<std::string> samplers;
+};
+
+class Agent {
+ public:
+  // Takes the data folder, and does not touch the network.
+  static Result<std::unique_ptr<Agent>> Create(AgentOptions options);
+  virtual ~Agent() = default;
+
+  // Serves until Stop, or until the controller cannot be served, which is an error. Either way the
+  // partial windows are committed first. Call it once.
+  virtual Status Run() = 0;
+
+  // Any thread may call it, also before Run. Returns at once.
+  virtual void Stop() = 0;
+
+  // The loop that Run runs.
+  virtual EventLoop& loop() = 0;
+};
+
+}  // namespace sonde

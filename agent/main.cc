@@ -1,0 +1,159 @@
+// sonde-agent: turns flags into an Agent, and signals into its Stop.
+
+#include <sys/signalfd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "agent/agent.h"
+#include "agent/recorder/sampler_registry.h"
+#include "agent/samplers/host_samplers.h"
+#include "base/command_line.h"
+#include "base/console_log.h"
+#include "base/file.h"
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Flags {
+  AgentOptions options;  // What needs no conversion is written here directly.
+  std::string controller;
+  std::optional<std::string> token;
+  std::optional<std::string> token_file;
+  std::vector<std::string> labels;
+  std::optional<std::string> kinds;
+  std::string max_duration = FormatDuration(options.policy.max_duration);
+  std::string window = FormatDuration(options.window);
+  int64_t spool_mib = options.spool_bytes >> 20;
+  std::string log_level = "info";
+};
+
+Result<Duration> ParseDurationOption(std::string_view option, std::string_view text,
+                                     Duration lowest, Duration highest) {
+  SONDE_ASSIGN(const Duration duration, ParseDuration(text).Within(option));
+  if (duration >= lowest && duration <= highest) return duration;
+  return Fail(ErrorKind::kInvalid, "{} must be from {} to {}", option, FormatDuration(lowest),
+              FormatDuration(highest));
+}
+
+Result<std::map<std::string, std::string>> ParseLabels(const std::vector<std::string>& texts) {
+  std::map<std::string, std::string> labels;
+  for (const std::string& text : texts) {
+    const size_t equals = text.find('=');
+    if (equals == 0 || equals == text.npos) {
+      return Fail(ErrorKind::kInvalid, "--label {} is not KEY=VALUE", Quote(text));
+    }
+    if (!labels.emplace(text.substr(0, equals), text.substr(equals + 1)).second) {
+      return Fail(ErrorKind::kInvalid, "--label {} is given twice", Quote(text.substr(0, equals)));
+    }
+  }
+  return labels;
+}
+
+Result<std::vector<std::string>> ParseKinds(std::string_view text) {
+  std::vector<std::string> known = Policy().kinds;
+  known.emplace_back("event");
+  std::vector<std::string> kinds;
+  for (const std::string_view kind : Split(text, ',')) {
+    if (std::ranges::find(known, kinds.emplace_back(Trim(kind))) == known.end()) {
+      return Fail(ErrorKind::kInvalid, "--kinds: {} is not cpu, offcpu, wall, event, alloc or heap",
+                  Quote(kind));
+    }
+  }
+  return kinds;
+}
+
+Result<AgentOptions> ToOptions(const Flags& flags) {
+  constexpr size_t kMaxTokenFileBytes = 4096;
+  AgentOptions options = flags.options;
+  if (options.data.empty()) return Fail(ErrorKind::kInvalid, "--data must name a folder");
+  SONDE_ASSIGN(options.link.controller, ParseUrl(flags.controller).Within("--controller"));
+  std::optional<std::string> token = flags.token;
+  if (flags.token_file) {
+    SONDE_ASSIGN(token, ReadFile(*flags.token_file, kMaxTokenFileBytes).Within("--token-file"));
+  }
+  if (token) {
+    SONDE_ASSIGN(options.link.join_token, ParseToken(*token));
+  }
+  if (flags.kinds) {
+    SONDE_ASSIGN(options.policy.kinds, ParseKinds(*flags.kinds));
+  }
+  SONDE_ASSIGN(options.labels, ParseLabels(flags.labels));
+  SONDE_ASSIGN(options.policy.max_duration,
+               ParseDurationOption("--max-duration", flags.max_duration, 1ms, 365 * 24h));
+  SONDE_ASSIGN(options.window, ParseDurationOption("--window", flags.window, 100ms, 1h));
+  options.spool_bytes = flags.spool_mib << 20;
+  options.list_processes = ListProcesses;
+  options.samplers = UsableSamplers();
+  return options;
+}
+
+Result<int> Serve(const Flags& flags) {
+  SONDE_ASSIGN(const LogLevel level, ParseLogLevel(flags.log_level));
+  InstallConsoleLog(level);
+
+  // Before any thread starts, so that all inherit it.
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  UniqueFd signal_fd(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
+  if (!signal_fd) return FailWithErrno("cannot watch for signals");
+  std::signal(SIGPIPE, SIG_IGN);  // The reader of the log may go away.
+
+  RegisterHostSamplers();
+  SONDE_ASSIGN(AgentOptions options, ToOptions(flags));
+  if (options.samplers.empty()) {
+    Log(LogLevel::kWarning, "no sampler can work here, so runs will fail; see `sonde doctor`");
+  }
+  SONDE_ASSIGN(const auto agent, Agent::Create(std::move(options)));
+  SONDE_ASSIGN(const auto watched, WatchedFd::Create(agent->loop(), std::move(signal_fd)));
+  watched->Wait(WatchedFd::Event::kReadable, [&agent] {
+    Log(LogLevel::kInfo, "stopping");
+    agent->Stop();
+  });
+  SONDE_TRY(agent->Run());
+  return kExitSuccess;
+}
+
+void AddOptions(Command& command, Flags& flags) {
+  AgentOptions& options = flags.options;
+  command.AddOption("--controller", "URL", &flags.controller, "Such as https://HOST:7420")
+      .Environment("SONDE_CONTROLLER")
+      .Required();
+  command.AddOption("--token", "TOKEN", &flags.token, "The join token; needed until enrolled")
+      .Environment("SONDE_AGENT_TOKEN");
+  command.AddOption("--token-file", "FILE", &flags.token_file,
+                    "Read the token from a file instead");
+  command.AddOption("--data", "DIR", &options.data, "The folder for the identity and the spool")
+      .Required();
+  command.AddOption("--name", "NAME", &options.name, "The agent's name; by default the host's");
+  command.AddOption("--label", "KEY=VALUE", &flags.labels, "A label to select this agent by");
+  command.AddOption("--ca", "FILE|system", &options.link.ca,
+                    "Verify the controller by these roots and its host name, not by the pin");
+  command.AddInteger("--spool-mib", &flags.spool_mib, kMinSpoolBytes >> 20, 1 << 20,
+                     "The most that the spool may take on disk, in MiB");
+  command.AddOption("--window", "DURATION", &flags.window, "How often a run commits and uploads");
+  command.AddOption("--log-level", "LEVEL", &flags.log_level, "debug, info, warning or error");
+
+  command.SetGroup("Policy, which the controller cannot raise");
+  command.AddOption("--kinds", "KIND,...", &flags.kinds, "What to allow; by default all but event");
+  command.AddInteger("--max-hz", &options.policy.max_hz, 1, kHighestRate, "The highest rate");
+  command.AddOption("--max-duration", "DURATION", &flags.max_duration, "The longest run");
+  command.AddInteger("--max-runs", &options.policy.max_runs, 1, 1024, "The most runs at once");
+}
+
+}  // namespace
+}  // namespace sonde
+
+int main(int argc, char** argv) {
+  sonde::CommandLine line("sonde-agent", "Profiles this host when its controller asks.");
+  auto& flags = line.root().Keep<sonde::Flags>();
+  sonde::AddOptions(line.root(), flags);
+  line.root().OnRun([&flags] { return sonde::Serve(flags); });
+  return line.Run(argc, argv);
+}
