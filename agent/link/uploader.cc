@@ -47,6 +47,7 @@ std::optional<link::Chunk> Uploader::Next(BootTime now) {
   }
   link::Chunk chunk = upload_->head;
   // A slow link may still be carrying the last chunk, so an overdue one is only asked about.
+  upload_->asking = overdue;
   if (overdue) upload_->setbacks = 0;
   if (!overdue && !upload_->confirming) {
     chunk.bytes = upload_->bytes.substr(chunk.offset, link::kChunkBytes);
@@ -54,16 +55,23 @@ std::optional<link::Chunk> Uploader::Next(BootTime now) {
   return chunk;
 }
 
+bool Uploader::Continue(Upload& upload, uint64_t received) {
+  // No progress after bytes were sent is the late answer to an earlier question. Acting on it would
+  // send every further chunk twice.
+  if (received >= upload.head.size || (received == upload.head.offset && !upload.asking)) {
+    return false;
+  }
+  if (received < upload.head.offset) ++upload.setbacks;
+  upload.head.offset = received;
+  // A controller that keeps forgetting would otherwise be sent the same bytes without a pause.
+  return upload.setbacks < kMaxSetbacks;
+}
+
 std::optional<Spool::Loss> Uploader::OnReceipt(const link::Receipt& receipt) {
   using State = link::Receipt::State;
   if (!upload_ || receipt.id != upload_->head.id) return std::nullopt;
   if (receipt.state == State::kPartial && !upload_->confirming) {
-    // Leaving the deadline set pauses the upload, where a controller that takes nothing would
-    // otherwise have the same bytes sent without end.
-    upload_->setbacks = receipt.received > upload_->head.offset ? 0 : upload_->setbacks + 1;
-    if (receipt.received >= upload_->head.size) return std::nullopt;
-    upload_->head.offset = receipt.received;
-    if (upload_->setbacks < kMaxSetbacks) deadline_.reset();
+    if (Continue(*upload_, receipt.received)) deadline_.reset();
     return std::nullopt;
   }
 

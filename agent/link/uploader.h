@@ -43,10 +43,13 @@ class Uploader {
     link::Chunk head;  // Its offset is where the next chunk starts.
     std::string bytes;
     bool confirming = false;
-    int setbacks = 0;  // Receipts in a row that showed no progress.
+    bool asking = false;  // The last chunk was a question about an overdue one.
+    int setbacks = 0;     // Receipts that went backwards.
   };
 
   Status Load();
+  // Moves to where the controller has got. False if the next chunk should await the deadline.
+  static bool Continue(Upload& upload, uint64_t received);
 
   Spool& spool_;
   std::set<std::string> unconfirmed_;

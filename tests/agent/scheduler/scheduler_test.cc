@@ -261,6 +261,21 @@ TEST_CASE_METHOD(World, "a missing receipt is asked for, and a stuck controller 
   CHECK(Committed() == Sessions{"one"});
 }
 
+TEST_CASE_METHOD(World, "a link so slow that receipts are overdue carries each byte once") {
+  const std::string cut = RandomBytes(5 * link::kChunkBytes);
+  Want({{.session = "a"}});
+  Record("a", cut);
+  while (committed.empty()) {
+    const link::Receipt late = Take();
+    Advance(Uploader::kPatience);
+    const link::Receipt asked_for = Take();
+    Answer(late);
+    Answer(asked_for);
+  }
+  CHECK((Committed() == Sessions{cut}));
+  CHECK(bytes_sent == cut.size());
+}
+
 TEST_CASE_METHOD(World, "acknowledged windows are sent again only if the controller lost them") {
   Want({{.session = "a"}});
   for (const char* cut : {"one", "two", "three"}) Record("a", cut);
