@@ -151,7 +151,7 @@ struct UploadId {
   uint64_t sequence = 0;
   uint32_t cut = 0;  // 0 is the cut that the RunOrder asked for. Others are kept for refining.
 
-  auto operator<=>(const UploadId&) const = default;
+  auto operator<=>(const UploadId&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // A piece of one upload, which is an encoded profile whose bytes never change. Each piece describes

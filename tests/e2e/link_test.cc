@@ -175,7 +175,7 @@ TEST_CASE_METHOD(LinkTest, "overlapping sessions are cut each to its size, and t
   EndTarget();
   Settle(whole);
   Settle(small);
-  CHECK(KernelObjects(pid) == std::vector<std::string>());
+  CHECK_THAT(KernelObjects(pid), Catch::Matchers::Equals(std::vector<std::string>()));
   CHECK(WaitUntil([&] {
     return Must(ReadFile(fmt::format("/proc/{}/status", pid))).find("Threads:\t1\n") !=
            std::string::npos;
