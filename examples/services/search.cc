@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <cstddef>
+#include <cstdint>
 #include <cstdio>
 #include <random>
 #include <string>
@@ -96,7 +98,7 @@ std::string RandomWord(std::mt19937& random) {
     if (scores[document] > 0) hits.push_back({document, scores[document]});
   }
   const size_t page = std::min(hits.size(), kPageSize);
-  std::partial_sort(hits.begin(), hits.begin() + static_cast<ptrdiff_t>(page), hits.end(),
+  std::partial_sort(hits.begin(), hits.begin() + static_cast<std::ptrdiff_t>(page), hits.end(),
                     [](const Hit& a, const Hit& b) { return a.score > b.score; });
   hits.resize(page);
   return hits;
