@@ -77,3 +77,27 @@ install_go() {
   echo "Installing Go $1 in $prefix" >&2
   micromamba create -q -y -p "$prefix" -c conda-forge --no-deps "go=$1" >&2
 }
+
+# Unpacks Debian's stock kernel, without installing it, as $SONDE_CACHE/linux-6.1/vmlinuz. Where
+# apt has none, the tests that boot it skip, except in CI, where that is an error.
+install_kernel() {
+  local folder=$SONDE_CACHE/linux-6.1 package work
+  [ ! -e "$folder/vmlinuz" ] || return 0
+  if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then
+    as_root apt-get update -qq >&2
+    package=$(apt-cache depends linux-image-cloud-amd64 | grep -m1 -o 'linux-image-6\.1\..*' || true)
+  fi
+  if [ -z "${package:-}" ]; then
+    echo "The kernel tests need Debian 12's linux-image-cloud-amd64." >&2
+    [ -z "${CI:-}" ]
+    return
+  fi
+  echo "Unpacking $package in $folder" >&2
+  work=$(mktemp -d)
+  chmod 777 "$work" # apt downloads as a user of its own.
+  (cd "$work" && apt-get download -qq "$package" &&
+    dpkg-deb --fsys-tarfile ./*.deb | tar -x --wildcards './boot/vmlinuz-*')
+  mkdir -p "$folder"
+  mv "$work"/boot/vmlinuz-* "$folder/vmlinuz"
+  rm -rf "$work"
+}

@@ -16,6 +16,7 @@ fi
 
 install_build_packages "${TEST_PACKAGES[@]}"
 install_go 1.26
+install_kernel
 cmake --preset "$preset" -DSONDE_BUILD_TESTS=ON
 cmake --build "$directory"
 ctest --test-dir "$directory" --output-on-failure --no-tests=error --parallel "$(nproc)" "$@"

@@ -93,6 +93,21 @@ std::thread StartThread(const char* name, std::function<void()> body) {
   return thread;
 }
 
+// Until the reader has run, hand-offs pile up and a new Go process has no labels. From Linux 6.12 a
+// short time slice gets a thread the CPU sooner, without giving it more of it.
+void AskForPromptWakeUps() {
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime, deadline, period;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.runtime = Duration(500us).count();
+  if (attributes.policy == SCHED_OTHER) syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 // One thread drains the sampler and cuts windows. Another names them and calls back.
 class RunningRecording final : public Recording {
  public:
@@ -161,6 +176,7 @@ class RunningRecording final : public Recording {
   }
 
   void Read() {
+    AskForPromptWakeUps();
     Result<RecordingEnd> end = SampleUntilTheEnd();
     EndWindow(BootNow());
     sampler_.sampler.reset();

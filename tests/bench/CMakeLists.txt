@@ -1,0 +1,14 @@
+# Benchmarks print ratios to a peer in the same run. None is a test. They are in build/bench.
+function(sonde_bench name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;PRIVATE;NEEDS")
+  add_executable(${name} ${ARG_SOURCES})
+  target_link_libraries(${name} PRIVATE sonde_options sonde_test_support ${ARG_PRIVATE})
+  add_dependencies(${name} ${ARG_NEEDS})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+endfunction()
+
+sonde_bpf_skeleton(stack_id_peer stack_id_peer.bpf.c)
+sonde_bench(kernel_time_bench
+  SOURCES kernel_time_bench.cc
+  PRIVATE sonde_samplers stack_id_peer
+  NEEDS workload_deep workload_deep_frame_pointers)

@@ -18,6 +18,15 @@ std::string BuildPath(std::string_view relative) {
   return fmt::format("{}/{}", SONDE_BINARY_DIR, relative);
 }
 
+std::string CachePath(std::string_view relative) {
+  if (const char* path = std::getenv("SONDE_CACHE")) return fmt::format("{}/{}", path, relative);
+  if (const char* path = std::getenv("XDG_CACHE_HOME")) {
+    return fmt::format("{}/sonde/{}", path, relative);
+  }
+  const char* home = std::getenv("HOME");
+  return fmt::format("{}/.cache/sonde/{}", home != nullptr ? home : "", relative);
+}
+
 std::string Program(std::string_view name) { return BuildPath(fmt::format("bin/{}", name)); }
 
 std::string Workload(std::string_view name) { return BuildPath(fmt::format("workloads/{}", name)); }

@@ -8,8 +8,9 @@ namespace sonde {
 
 std::string SourcePath(std::string_view relative);
 std::string BuildPath(std::string_view relative);
-std::string Program(std::string_view name);   // sonde, sonde-agent or sonde-controller
-std::string Workload(std::string_view name);  // as named in sonde_workload()
+std::string CachePath(std::string_view relative);  // What ci/packages.sh has fetched.
+std::string Program(std::string_view name);        // sonde, sonde-agent or sonde-controller
+std::string Workload(std::string_view name);       // as named in sonde_workload()
 
 // A new folder, removed with all that is in it.
 class TemporaryDirectory {

@@ -1,6 +1,5 @@
 #include "tests/support/go_toolchain.h"
 
-#include <cstdlib>
 #include <filesystem>
 
 #include "base/file.h"
@@ -8,13 +7,6 @@
 
 namespace sonde {
 namespace {
-
-std::string CacheDirectory() {
-  if (const char* path = std::getenv("SONDE_CACHE")) return path;
-  if (const char* path = std::getenv("XDG_CACHE_HOME")) return std::string(path) + "/sonde";
-  const char* home = std::getenv("HOME");
-  return std::string(home != nullptr ? home : "") + "/.cache/sonde";
-}
 
 std::vector<std::string> Environment(bool cgo) {
   return {"GOTOOLCHAIN=local",
@@ -34,7 +26,7 @@ std::optional<GoToolchain> GoToolchain::System() {
 }
 
 std::optional<GoToolchain> GoToolchain::Release(const std::string& version) {
-  const std::string go = CacheDirectory() + "/go-" + version + "/bin/go";
+  const std::string go = CachePath("go-" + version + "/bin/go");
   if (!std::filesystem::exists(go)) return std::nullopt;
   return GoToolchain(go);
 }

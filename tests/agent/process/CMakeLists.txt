@@ -1,0 +1,1 @@
+sonde_test(process_test SOURCES process_test.cc PRIVATE sonde_process)

@@ -1,0 +1,27 @@
+// Boots a kernel under QEMU's emulator, with no network and no disk, to run one script as root.
+#pragma once
+
+#include <string>
+
+#include "tests/support/files.h"
+
+namespace sonde {
+
+class Guest {
+ public:
+  Guest();
+
+  // Puts a program at /bin/NAME, with the libraries that it needs.
+  void AddProgram(const std::string& path, const std::string& name);
+
+  // Runs `script` with busybox's shell in /out, and returns what the console showed.
+  std::string Run(const std::string& kernel, const std::string& script);
+
+  // A file that the script left in /out. Throws if there is none.
+  std::string Output(const std::string& name) const;
+
+ private:
+  TemporaryDirectory directory_;
+};
+
+}  // namespace sonde

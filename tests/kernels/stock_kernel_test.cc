@@ -1,0 +1,57 @@
+#include "tests/kernels/guest.h"
+#include "tests/recording/tenants.h"
+#include "tests/support/go_toolchain.h"
+#include "tests/support/test.h"
+
+namespace sonde {
+
+// The verifier skips what the settings rule out, so each kind of target is a program of its own to
+// it, and so is a profiler inside a PID namespace. The emulator is slow, hence the low rate.
+constexpr std::string_view kScript = R"(
+uname -r > release
+record="sonde record --sampler bpf --hz 49"
+$record -o command.sonde -- deep 100 1
+deep 100 600 &
+deep=$!
+$record -o pid.sonde --pid $deep --duration 1s
+$record -o name.sonde --name 'de*p' --duration 1s
+$record -o all.sonde --all --duration 1s
+kill $deep
+unshare -p -f --mount-proc $record -o namespace.sonde -- deep 100 1
+tenants 600 &
+$record -o go.sonde --pid $! --duration 3s
+kill $!
+kernel_time_bench /bin 0.2 1 > bench
+)";
+
+TEST_CASE("Every BPF program loads and works on Debian's stock 6.1 kernel") {
+  const std::string kernel = CachePath("linux-6.1/vmlinuz");
+  const auto go = GoToolchain::System();
+  if (access(kernel.c_str(), R_OK) != 0)
+    SKIP_TEST("needs Debian 12's kernel, which ci/test.sh gets");
+  if (!IsInstalled("qemu-system-x86_64") || !go) SKIP_TEST("needs QEMU and go");
+  Guest guest;
+  guest.AddProgram(Program("sonde"), "sonde");
+  guest.AddProgram(BuildPath("bench/kernel_time_bench"), "kernel_time_bench");
+  guest.AddProgram(Workload("deep"), "deep");
+  guest.AddProgram(Workload("deep_frame_pointers"), "deep_frame_pointers");
+  guest.AddProgram(go->Build("tenants.go"), "tenants");
+  const std::string console = guest.Run(kernel, std::string(kScript));
+  INFO(console);
+
+  CHECK(guest.Output("release").starts_with("6.1."));
+  for (const std::string name : {"command", "pid", "name", "all", "namespace"}) {
+    const Recorded recorded = Recorded::FromBytes(guest.Output(name + ".sonde"));
+    INFO(name << ": " << recorded.Describe());
+    CHECK(recorded.profile.quality.in_kernel > 0);
+    CHECK(recorded.Where([](const auto& stack) { return stack.Has("leaf"); })
+              .Percent([](const auto& stack) {
+                return stack.Passes({"_start", "main", "leaf"});
+              }) == 100);
+  }
+  const Recorded tenants = Recorded::FromBytes(guest.Output("go.sonde"));
+  CHECK(tenants.Weight([](const auto& stack) { return IsTenantWork(stack, "acme"); }) > 0);
+  CHECK_THAT(guest.Output("bench"), Has("ratio"));
+}
+
+}  // namespace sonde

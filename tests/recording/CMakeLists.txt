@@ -1,0 +1,8 @@
+# Tests of `sonde record` on real processes.
+sonde_library(sonde_recorded SOURCES recorded.cc PUBLIC sonde_profile sonde_test_support)
+target_compile_options(sonde_recorded PRIVATE -O1)
+
+sonde_test(record_test
+  SOURCES command_test.cc go_test.cc native_test.cc targets_test.cc
+  PRIVATE sonde_recorded
+  NEEDS sonde workload_clock_calls workload_deep workload_split)
