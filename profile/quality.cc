@@ -35,7 +35,7 @@ std::vector<std::string> Flaws(const Profile& profile) {
     return fmt::format("{}: {}", Printable(entry.first), entry.second);
   });
   count(quality.IncompleteSamples(), "incomplete (" + reasons + ")");
-  count(quality.unnamed, "with unnamed frames");
+  count(quality.unnamed, "in unnamed functions");
   count(quality.labels_clipped, "with clipped labels");
   count(quality.labels_unreadable, "with unreadable labels");
   if (quality.missed_cpu > 0) {

@@ -14,7 +14,7 @@ struct Quality {
   uint64_t lost = 0;                           // Due, but not in the profile.
   std::map<std::string, uint64_t> incomplete;  // Samples under [incomplete], by reason.
   uint64_t in_kernel = 0;                      // Samples whose walk was finished in the kernel.
-  uint64_t unnamed = 0;                        // Samples with a frame that has no name.
+  uint64_t unnamed = 0;                        // Samples whose innermost function has no name.
   uint64_t labels_clipped = 0;                 // Samples with a label shortened or left out.
   uint64_t labels_unreadable = 0;              // Samples whose labels could not be read.
   uint64_t truncated = 0;   // Weight under [other], in the default value. Set by profile/.

@@ -115,7 +115,6 @@ Profile WindowNamer::Name(SampleTally& tally) {
   std::vector<FrameId> frames;
   for (const auto& [key, weight] : tally.stacks()) {
     auto end = static_cast<WalkState>(key[SampleTally::kEndIndex]);
-    bool unnamed = false;
     frames.clear();
     for (const uint32_t index : std::u32string_view(key).substr(SampleTally::kFirstLocationIndex)) {
       const NamedLocation& location = named[index];
@@ -123,13 +122,12 @@ Profile WindowNamer::Name(SampleTally& tally) {
         end = SONDE_WALK_BAD_RETURN_ADDRESS;
         break;
       }
-      unnamed = unnamed || location.unnamed;
+      if (frames.empty() && location.unnamed) quality.unnamed += weight.samples;
       for (const auto& part : location.parts) {
         if (!part.only_as_leaf || tally.locations()[index].interrupted)
           frames.push_back(part.frame);
       }
     }
-    if (unnamed) quality.unnamed += weight.samples;
     if (end != SONDE_WALK_COMPLETE) {
       quality.incomplete[std::string(IncompleteReason(end))] += weight.samples;
       frames.push_back(builder.IncompleteFrame());
