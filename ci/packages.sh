@@ -12,7 +12,7 @@ DEMO_PACKAGES=(golang-go)
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   catch2 librapidcheck-dev golang-go sqlite3 python3 curl openssl
-  qemu-system-x86 busybox-static cpio
+  qemu-system-x86 busybox-static cpio lld mold
 )
 # shellcheck disable=SC2034
 LINT_PACKAGES=(clang-format clang-tidy shellcheck golang-go python3)

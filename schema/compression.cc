@@ -8,7 +8,7 @@
 namespace sonde {
 namespace {
 
-// Higher levels gain about 1% on profiles, for several times the agent's memory and time.
+// Higher levels gain 3 to 9% on profiles, for several times the agent's memory and time.
 constexpr int kLevel = 6;
 constexpr size_t kFirstBlock = size_t{1} << 20;
 
