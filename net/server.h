@@ -49,6 +49,9 @@ class WebSocketHandler {
 
   virtual void OnOpen(std::shared_ptr<WebSocketPeer> peer) = 0;
   virtual void OnMessage(std::string message) = 0;
+  // Called once, ServerOptions::timeout after OnOpen. Answering pings keeps a peer connected for
+  // ever, so this is the time to close one that has not introduced itself.
+  virtual void OnGreetingDue() {}
   // Called once, last, if OnOpen was: also when the server stops.
   virtual void OnClose() = 0;
 };

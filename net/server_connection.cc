@@ -225,7 +225,6 @@ void ServerConnection::Upgrade(const AcceptWebSocket& accept) {
 void ServerConnection::OnUpgraded(std::shared_ptr<WebSocketFraming> framing,
                                   const std::shared_ptr<WebSocketHandler>& handler) {
   // An idle WebSocket should hold as little as it can.
-  timer_.Cancel();
   parser_.reset();
   request_ = {};
   std::string().swap(input_);
@@ -239,6 +238,7 @@ void ServerConnection::OnUpgraded(std::shared_ptr<WebSocketFraming> framing,
   socket_ = WebSocket::Start(channel_, std::move(framing), context_.options.heartbeat,
                              {message, [this](const Error&) { Close(); }});
   Work([handler, peer = std::make_shared<Peer>(*this)] { handler->OnOpen(peer); }, read);
+  timer_.Set(context_.options.timeout, [this] { Work([to = handler_] { to->OnGreetingDue(); }); });
 }
 
 void ServerConnection::Work(Task task, std::function<void(ServerConnection&)> next) {

@@ -35,6 +35,12 @@ class AgentLink final : public WebSocketHandler {
     connection_->Close();
   }
 
+  void OnGreetingDue() override {
+    if (!agent_id_.empty()) return;
+    Log(LogLevel::kWarning, "closing the link of {}: it sent no Hello", title_);
+    connection_->Close();
+  }
+
   void OnClose() override {
     connection_->Close();
     if (agent_id_.empty()) return;

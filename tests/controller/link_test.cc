@@ -1,3 +1,4 @@
+#include "controller/api/agent_link.h"
 #include "controller/sessions/state.h"
 #include "profile/truncate.h"
 #include "tests/controller/rig.h"
@@ -76,6 +77,20 @@ TEST_CASE_METHOD(Rig, "malformed messages and windows get an error, and the link
   CHECK(agent.Upload(bad).state == State::kRejected);
   CHECK(Find(session).runs[0].progress.windows_committed == 0);
   CHECK(agent.Upload(good).state == State::kCommitted);
+  CHECK_FALSE(agent.inbox->closed);
+}
+
+TEST_CASE_METHOD(Rig, "a link is closed if no Hello has come in time, whatever else has") {
+  const auto inbox = std::make_shared<Inbox>();
+  const auto mute = MakeAgentLink(services, {Role::kAgent, "agent", "hash of the join token"});
+  mute->OnOpen(inbox);
+  mute->OnMessage("not a message");
+  CHECK_FALSE(inbox->closed);
+  mute->OnGreetingDue();
+  CHECK(inbox->closed);
+
+  const ScriptedAgent agent(*this, "web");
+  agent.handler->OnGreetingDue();
   CHECK_FALSE(agent.inbox->closed);
 }
 

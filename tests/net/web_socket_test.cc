@@ -26,10 +26,15 @@ struct Mirror : WebSocketHandler {
     if (message == "bye") peer->Close();
   }
 
+  void OnGreetingDue() override {
+    if (impatient) peer->Close();
+  }
+
   void OnClose() override { ++closes; }
 
   std::shared_ptr<WebSocketPeer> peer;
   std::promise<void> release;
+  bool impatient = false;
   std::atomic<bool> blocked = false;
   std::atomic<int> closes = 0;
 };
@@ -110,6 +115,17 @@ TEST_CASE_METHOD(MirrorServer, "the server drops a client that has gone silent")
   Start();
   const BlockingWebSocket client(endpoint, {.path = "/"});
   CHECK(client.opened());
+  CHECK(Closes());
+}
+
+TEST_CASE_METHOD(MirrorServer, "a handler can drop a client that only answers pings") {
+  options.timeout = 2s;
+  options.heartbeat = 1h;
+  mirror->impatient = true;
+  Start();
+  BlockingWebSocket client(endpoint, {.path = "/"});
+  REQUIRE(client.opened());
+  CHECK_FALSE(client.Receive().has_value());
   CHECK(Closes());
 }
 
