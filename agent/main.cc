@@ -10,8 +10,8 @@
 #include "agent/samplers/host_samplers.h"
 #include "base/command_line.h"
 #include "base/console_log.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "net/token.h"
 
 namespace sonde {
 namespace {
@@ -67,13 +67,12 @@ Result<std::vector<std::string>> ParseKinds(std::string_view text) {
 }
 
 Result<AgentOptions> ToOptions(const Flags& flags) {
-  constexpr size_t kMaxTokenFileBytes = 4096;
   AgentOptions options = flags.options;
   if (options.data.empty()) return Fail(ErrorKind::kInvalid, "--data must name a folder");
   SONDE_ASSIGN(options.link.controller, ParseUrl(flags.controller).Within("--controller"));
   std::optional<std::string> token = flags.token;
   if (flags.token_file) {
-    SONDE_ASSIGN(token, ReadFile(*flags.token_file, kMaxTokenFileBytes).Within("--token-file"));
+    SONDE_ASSIGN(token, ReadTokenFile(*flags.token_file));
   }
   if (token) {
     SONDE_ASSIGN(options.link.join_token, ParseToken(*token));

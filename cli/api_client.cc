@@ -3,22 +3,21 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/file.h"
 #include "base/text.h"
 #include "net/http_client.h"
+#include "net/token.h"
 
 namespace sonde {
 namespace {
 
 constexpr size_t kPageSize = 1000;
-constexpr size_t kMaxTokenFileSize = 4096;
 
 Result<std::string> TokenOf(const ApiFlags& flags) {
   if (flags.token && flags.token_file) {
     return Fail(ErrorKind::kInvalid, "give --token or --token-file, not both");
   }
   if (flags.token) return *flags.token;
-  if (flags.token_file) return ReadFile(*flags.token_file, kMaxTokenFileSize);
+  if (flags.token_file) return ReadTokenFile(*flags.token_file);
   const char* variable = std::getenv("SONDE_TOKEN");
   if (variable != nullptr && *variable != '\0') return std::string(variable);
   return Fail(ErrorKind::kInvalid,

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "base/byte_reader.h"
+#include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
 
@@ -13,6 +14,7 @@ namespace {
 
 constexpr std::string_view kFormat = "sonde1";
 constexpr size_t kPartBytes = 32;
+constexpr size_t kMaxFileBytes = 4096;
 
 }  // namespace
 
@@ -44,6 +46,15 @@ Result<Token> ParseToken(std::string_view text) {
                 kFormat);
   }
   return Token{.secret = std::string(parts[1]), .pin = std::string(parts[2])};
+}
+
+Result<std::string> ReadTokenFile(const std::string& path) {
+  Result<std::string> text = ReadFile(path, kMaxFileBytes);
+  if (!text && Trim(path).starts_with(fmt::format("{}_", kFormat))) {
+    return Fail(ErrorKind::kInvalid,
+                "--token-file takes a file's name, and --token the token itself");
+  }
+  return std::move(text).Within("--token-file");
 }
 
 }  // namespace sonde

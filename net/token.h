@@ -26,4 +26,7 @@ std::string FormatToken(const Token& token);
 // Ignores space around `text`. An error is kInvalid and never quotes `text`.
 Result<Token> ParseToken(std::string_view text);
 
+// The text of a --token-file. A token that was given in place of the path is not quoted.
+Result<std::string> ReadTokenFile(const std::string& path);
+
 }  // namespace sonde

@@ -54,6 +54,12 @@ TEST_CASE("a token holds a secret and a pin, and a damaged one is not repeated")
   CHECK(HashSecret("abc") == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
 }
 
+TEST_CASE("a token that is given in place of its file is not repeated") {
+  const std::string token = FormatToken({std::string(64, 'a'), std::string(64, '7')});
+  CHECK_THAT(MustFail(ReadTokenFile(token)), Has("file's name") && !Has("aaaa"));
+  CHECK_THAT(MustFail(ReadTokenFile("no-such.token")), Has("no-such.token"));
+}
+
 TEST_CASE("text stays text in a problem document and in a header") {
   CHECK_THAT(ProblemResponse(400, "a\"b\\\n\xff").body,
              Has("\"detail\":\"a\\\"b\\\\\\u000a\xef\xbf\xbd\"}"));
