@@ -1,10 +1,13 @@
 #include "controller/query/aggregate.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "controller/fleet/agents.h"
 #include "controller/sessions/state.h"
 #include "profile/encoding.h"
 #include "profile/merge.h"
+#include "profile/view.h"
 
 namespace sonde {
 namespace {
@@ -27,6 +30,19 @@ Status AddWindow(Store& store, const WindowRecord& window, const MergeOptions& o
         "some times are estimated, as an agent rebooted before it could report its clock");
   }
   return merger.Add(profile, options);
+}
+
+// The client gets only what passes the filter, and could not tell a typing error from an idle
+// fleet.
+void ExplainEmptyFilter(Profile& profile, const Selector& where) {
+  const auto passes = [&](const Stack& stack) {
+    return where.Matches(profile.label_sets[stack.labels]);
+  };
+  if (profile.stacks.empty() || std::ranges::any_of(profile.stacks, passes)) return;
+  profile.quality.notes.insert("no sample matches " + where.text());
+  for (const std::string& warning : ViewWarnings(profile, {.where = where})) {
+    profile.quality.notes.insert(warning);
+  }
 }
 
 }  // namespace
@@ -55,6 +71,7 @@ Result<Profile> Aggregate(Store& store, const Session& session, const Selector& 
   }
   Profile profile = std::move(merger).Finish();
   if (!any_agent) profile.quality.notes.insert("no agent of the session matches " + where.text());
+  ExplainEmptyFilter(profile, where);
   if (!verdict.complete) {
     profile.quality.notes.insert(
         fmt::format("session {} is not complete: {}", session.record.id, verdict.reason));

@@ -51,6 +51,18 @@ TEST_CASE_METHOD(QueryTest, "a filter on agents' labels is exact, and counts onl
   CHECK(TopOf({.where = "pid=1"}).total == 100);
 }
 
+TEST_CASE_METHOD(QueryTest, "a filter that no sample passes says so, and names a misspelt key") {
+  us.Finish(session, 1);
+  const Top misspelt = TopOf({.where = "regoin=eu"});
+  CHECK(misspelt.total == 0);
+  REQUIRE(misspelt.quality.notes.size() == 2);
+  CHECK_THAT(*misspelt.quality.notes.begin(),
+             Has("no sample has the label \"regoin\"") && Has("region"));
+  CHECK(TopOf({.where = "tenant=initech"}).quality.notes ==
+        std::set<std::string>{"no sample matches tenant=initech"});
+  CHECK(TopOf({.where = "tenant=acme"}).quality.notes.empty());
+}
+
 TEST_CASE_METHOD(QueryTest, "the profile of an unfinished session says what it lacks") {
   const Top top = TopOf({});
   REQUIRE(top.quality.notes.size() == 1);
