@@ -48,6 +48,10 @@ Result<AgentFacts> FactsOf(const link::Hello& hello) {
   }
   for (const auto& [key, value] : hello.labels) {
     if (key.empty()) return Fail(ErrorKind::kInvalid, "a label needs a key");
+    if (key == "agent" || key == "agent_id") {
+      return Fail(ErrorKind::kInvalid,
+                  "the controller sets the label {}; use another key, or --name", Quote(key));
+    }
     SONDE_TRY(CheckText("the label key", key, kMaxLabelKeySize));
     SONDE_TRY(CheckText("the label value", value, kMaxLabelValueSize));
   }

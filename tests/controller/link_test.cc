@@ -102,6 +102,14 @@ TEST_CASE_METHOD(Rig, "an agent with a label past the limits is refused and not 
   CHECK(Must(store->ListAgents(0, 10)).empty());
 }
 
+TEST_CASE_METHOD(Rig, "an agent is refused a label that the controller's own would hide") {
+  const std::string key = GENERATE("agent", "agent_id");
+  const ScriptedAgent agent(*this, "web", {{key, "db"}});
+  CHECK(agent.inbox->Last<link::Problem>().code == link::Problem::Code::kRefused);
+  CHECK_THAT(agent.inbox->Last<link::Problem>().message, Has('"' + key + '"'));
+  CHECK(Must(store->ListAgents(0, 10)).empty());
+}
+
 TEST_CASE_METHOD(Rig, "past the memory budget the idlest unfinished upload starts again") {
   const ScriptedAgent one(*this, "a");
   const ScriptedAgent two(*this, "b");
