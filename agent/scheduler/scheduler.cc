@@ -53,7 +53,8 @@ Scheduler::Run Scheduler::Adopt(const link::RunOrder& order) {
     End(run, RunEnd::kFailed, found.error().message);
   } else if (order.started) {
     End(run, RunEnd::kFailed,
-        "the agent has no record of this run: its spool was lost or replaced");
+        "the agent has no record of this run: its spool was lost or replaced, or another agent has "
+        "a copy of its identity file");
   } else if (order.cancelled) {
     End(run, RunEnd::kCancelled, "");
   } else if (const Status started = Start(run); !started) {

@@ -52,7 +52,8 @@ std::string Shortfall(const std::vector<RunRecord>& runs) {
   const auto first = std::find_if_not(runs.begin(), runs.end(), IsWhole);
   if (first == runs.end()) return "";
   const std::string why = ExplainRun(*first);
-  std::string text = fmt::format("the run on {} is {}{}{}", first->agent_name,
+  std::string text = fmt::format("the run on {} {} {}{}{}", first->agent_name,
+                                 first->progress.state == RunState::kFailed ? "has" : "is",
                                  NameOf(first->progress.state), why.empty() ? "" : ": ", why);
   const auto more = std::count_if(first + 1, runs.end(), std::not_fn(IsWhole));
   if (more > 0) text += fmt::format(" (and {} more of the {} fall short)", more, runs.size());

@@ -49,6 +49,12 @@ TEST_CASE_METHOD(StateTest, "a run follows its agent's reports to a complete ses
   CHECK(run.progress == done);
 }
 
+TEST_CASE_METHOD(StateTest, "a failed run gives the session its reason") {
+  Report({.phase = RunPhase::kFinished, .end = RunEnd::kFailed, .reason = "no sampler"});
+  CHECK(Judged().failed);
+  CHECK_THAT(Judged().reason, Has("has failed: no sampler"));
+}
+
 TEST_CASE_METHOD(StateTest, "windows that never came are reported as lost") {
   Window();
   Report({"", RunPhase::kFinished, RunEnd::kDuration, "", "bpf", true, 3, "the disk is full"});

@@ -147,7 +147,7 @@ TEST_CASE_METHOD(World, "a run is never started twice") {
   CHECK(started == Sessions{"a"});
   CHECK(reports["a"].end == RunEnd::kDuration);
   CHECK(reports["forgotten"].end == RunEnd::kFailed);
-  CHECK_THAT(reports["forgotten"].reason, Has("no record"));
+  CHECK_THAT(reports["forgotten"].reason, Has("no record") && Has("copy of its identity"));
 }
 
 TEST_CASE_METHOD(World, "a cancelled or unlisted run is stopped, and its last window uploads") {
