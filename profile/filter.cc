@@ -76,6 +76,7 @@ Profile Filter(const Profile& profile, const Selector& where, const CallSite& ca
   ProfileBuilder builder(profile.value_types);
   ProfileCopier copier(profile, builder);
   std::vector<OtherWeight> others(profile.label_sets.size());
+  bool may_lack_weight = false;
   for (size_t stack = 0; stack < profile.stacks.size(); ++stack) {
     const auto [leaf, labels] = profile.stacks[stack];
     if (!selected[labels]) continue;
@@ -85,6 +86,7 @@ Profile Filter(const Profile& profile, const Selector& where, const CallSite& ca
     OtherWeight& other = others[labels];
     other.partly_left_out |= !kept;
     if (matched[profile.nodes[leaf].parent] == kOffPath) continue;
+    may_lack_weight |= !kept;
     other.relevant.resize(profile.value_types.size());
     for (size_t value = 0; value < other.relevant.size(); ++value) {
       other.relevant[value] += profile.ValuesOf(stack)[value];
@@ -95,7 +97,13 @@ Profile Filter(const Profile& profile, const Selector& where, const CallSite& ca
   for (const Dropped& part : profile.dropped) {
     if (auto kept = FilterDropped(part, selected, others)) dropped.push_back(*std::move(kept));
   }
-  return std::move(copier).Finish(std::move(dropped));
+  Profile filtered = std::move(copier).Finish(std::move(dropped));
+  // Folded and pprof output have no room for the bounds in `dropped`.
+  if (may_lack_weight) {
+    filtered.quality.notes.insert(
+        "the tree was cut above the call site, so some or all of its weight may be missing");
+  }
+  return filtered;
 }
 
 }  // namespace sonde

@@ -131,6 +131,16 @@ TEST_CASE("a call site applies before the cut, so the budget is spent there") {
   CHECK(Must(ParseCallSite(R"(a\;b;c\d)")) == CallSite{"a;b", R"(c\d)"});
 }
 
+TEST_CASE("a call site that a cut may have dropped gets a note, and one that is whole gets none") {
+  const Profile cut = Truncate(MakeProfile({{"m;big", 90}, {"m;p", 2}, {"m;q", 1}}), 3);
+  const auto summary = [&](const std::string& call_site) {
+    return QualitySummary(Must(ApplyView(cut, Must(View::Parse({.call_site = call_site})))));
+  };
+  CHECK_THAT(summary("m;p"), Has("cut above the call site"));
+  CHECK_THAT(summary("m"), !Has("cut above"));
+  CHECK_THAT(summary("elsewhere"), !Has("cut above"));
+}
+
 TEST_CASE("a malformed view is refused with its cause") {
   CHECK_THAT(MustFail(View::Parse({.call_site = "a;;b"})), Has("invalid call site"));
   CHECK_THAT(MustFail(View::Parse({.by = "a,"})), Has("cannot group by"));
