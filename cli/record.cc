@@ -47,6 +47,20 @@ class Signals {
 
   const sigset_t& original_mask() const { return original_mask_; }
 
+  // While this lives, the signals have their usual effect, for work that could block for ever.
+  class Usual {
+   public:
+    explicit Usual(const Signals& signals) {
+      sigprocmask(SIG_SETMASK, &signals.original_mask_, &held_);
+    }
+    Usual(const Usual&) = delete;
+    Usual& operator=(const Usual&) = delete;
+    ~Usual() { sigprocmask(SIG_SETMASK, &held_, nullptr); }
+
+   private:
+    sigset_t held_{};
+  };
+
   // Waits a moment for a signal or for `other`, and says whether `other` is readable.
   bool Wait(int other) const {
     std::array<pollfd, 2> fds = {{{other, POLLIN}, {fd_.get(), POLLIN}}};
@@ -55,13 +69,15 @@ class Signals {
   }
 
   // Whether we were asked to stop. The request is passed on to `command`, unless it came from the
-  // terminal, which has told the command too.
+  // terminal, which tells the command too, except that a hang-up goes to a session's leader alone.
   bool TakeRequestToStop(const HeldCommand* command) const {
     bool asked = false;
     for (signalfd_siginfo info{}; read(fd_.get(), &info, sizeof info) == sizeof info;) {
       if (info.ssi_signo == SIGCHLD) continue;
       asked = true;
-      if (command != nullptr && info.ssi_code != SI_KERNEL) {
+      const bool only_to_us =
+          info.ssi_code != SI_KERNEL || (info.ssi_signo == SIGHUP && getsid(0) == getpid());
+      if (command != nullptr && only_to_us) {
         kill(command->pid(), static_cast<int>(info.ssi_signo));
       }
     }
@@ -87,11 +103,13 @@ void AwaitEnd(LocalRecording& recording, const RecordingOptions& options, const 
               const HeldCommand* command) {
   Progress progress;
   const BootTime start = BootNow();
-  bool stopping = false;
+  std::optional<BootTime> stopping;
   while (!signals.Wait(recording.ended_fd())) {
     if (signals.TakeRequestToStop(command)) {
+      // Pressing Ctrl-C twice in a hurry must not lose the profile.
+      if (stopping && BootNow() - *stopping > 2s) _exit(128 + SIGINT);
       recording.Stop();
-      stopping = true;
+      stopping = stopping.value_or(BootNow());
     }
     if (command != nullptr) continue;  // The terminal is the command's.
     const Duration elapsed = BootNow() - start;
@@ -104,12 +122,20 @@ void AwaitEnd(LocalRecording& recording, const RecordingOptions& options, const 
 }
 
 Status WriteOutcome(const LocalRecording::Outcome& outcome, const Target& target,
-                    const Output& output) {
+                    const Output& output, const Signals& signals) {
+  const Signals::Usual usual(signals);
   if (outcome.end.ok() && !outcome.end->matched) {
-    return Fail(ErrorKind::kNotFound, "no process matched {} while recording",
-                target.text.empty() ? "the target" : Quote(target.text));
+    constexpr size_t kCommSize = 15;
+    const bool is_long_name = target.kind == Target::Kind::kName && target.text.size() > kCommSize;
+    return Fail(ErrorKind::kNotFound, "no process matched {} while recording{}",
+                target.text.empty() ? "the target" : Quote(target.text),
+                is_long_name ? "; a script is known by the first 15 bytes of its name only" : "");
   }
   SONDE_TRY(output.Write(outcome.profile));
+  if (target.kind == Target::Kind::kTree && outcome.profile.quality.samples == 0) {
+    PrintMessage(
+        "The command ended before a sample. If it left a daemon, record that with --name.");
+  }
   if (!outcome.end.ok()) return outcome.end.error().Within("the recording ended early");
   return {};
 }
@@ -145,7 +171,7 @@ Result<int> Record(const RecordFlags& flags) {
 
   AwaitEnd(*recording, options, signals, command.get());
   const LocalRecording::Outcome outcome = recording->Finish();
-  const Status written = WriteOutcome(outcome, options.target, output);
+  const Status written = WriteOutcome(outcome, options.target, output, signals);
   const bool timed_out = outcome.end.ok() && outcome.end->reason == RecordingEnd::Reason::kDuration;
   const int code = command ? AwaitCommand(*command, signals, timed_out) : kExitSuccess;
   SONDE_TRY(written);

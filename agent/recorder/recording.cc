@@ -160,7 +160,8 @@ class RunningRecording final : public Recording {
       if (!reason && now >= deadline) reason = RecordingEnd::Reason::kDuration;
       if (reason) break;
       SONDE_ASSIGN(drained, sampler.Drain(*window_.tally));
-      if (drained && now >= next_sweep) {
+      // A sampler that stays ahead of us must not keep ended processes in memory for ever.
+      if (now >= next_sweep + (drained ? 0 : 4) * kSweepInterval) {
         sampler.Sweep();
         next_sweep = now + kSweepInterval;
       }

@@ -53,7 +53,7 @@ class Sampler {
   // Passes on a bounded number of the samples taken. False if more are waiting.
   virtual Result<bool> Drain(SampleSink& sink) = 0;
 
-  // Called about once a second, when no sample is waiting, to forget what has ended.
+  // Called about once a second, and less often while samples wait, to forget what has ended.
   virtual void Sweep() = 0;
 
   // Takes no more samples. Those that are waiting can still be drained.

@@ -42,6 +42,7 @@ Error LoadError(int code) {
     error.message += "; run as root outside a user namespace, and in a container allow bpf()";
     return error;
   }
+  if (code == EMFILE || code == ENFILE || code == ENOMEM) return error;
   // A verifier's log can be megabytes long, and ends in its verdict.
   const auto lines = Split(Trim(warnings), '\n');
   for (size_t i = lines.size() - std::min<size_t>(lines.size(), 40); i < lines.size(); ++i) {
@@ -57,10 +58,12 @@ uint32_t RingSize(size_t cpus) { return std::clamp<size_t>(std::bit_ceil(cpus), 
 Result<sonde_settings> SettingsFor(const RecordingOptions& options, size_t cpus) {
   struct stat pid_namespace {};
   if (stat("/proc/self/ns/pid", &pid_namespace) != 0) return FailWithErrno("/proc/self/ns/pid");
-  sonde_settings settings{.pid_namespace = static_cast<uint32_t>(pid_namespace.st_ino),
-                          .ring_size = RingSize(cpus),
-                          .user_stacks = options.stacks != Stacks::kKernel,
-                          .kernel_stacks = options.stacks != Stacks::kUser};
+  sonde_settings settings{
+      .duration = static_cast<uint64_t>(options.duration.value_or(Duration(0)).count()),
+      .pid_namespace = static_cast<uint32_t>(pid_namespace.st_ino),
+      .ring_size = RingSize(cpus),
+      .user_stacks = options.stacks != Stacks::kKernel,
+      .kernel_stacks = options.stacks != Stacks::kUser};
   const Target& target = options.target;
   switch (target.kind) {
     case Target::Kind::kAll:

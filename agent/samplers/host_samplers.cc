@@ -1,11 +1,20 @@
 #include "agent/samplers/host_samplers.h"
 
+#include <sys/resource.h>
+
 #include "agent/recorder/sampler_registry.h"
 #include "agent/samplers/bpf_sampler.h"
 #include "agent/samplers/bpf_support.h"
 
 namespace sonde {
 
-void RegisterHostSamplers() { RegisterSampler({"bpf", CheckBpfSupport, StartBpfSampler}); }
+void RegisterHostSamplers() {
+  // A recording holds a few descriptors for each CPU, and one for each container.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  RegisterSampler({"bpf", CheckBpfSupport, StartBpfSampler});
+}
 
 }  // namespace sonde

@@ -73,18 +73,34 @@ static __always_inline __u64 send_signal_stack(struct scratch* scratch, __u64 sp
   return scratch->interrupted_sp;
 }
 
-static __always_inline __u64 thread_stack_top(const struct task_struct* task, __u64 sp,
-                                              bool is_go) {
+static long note_end_of_mapping(struct task_struct* task, struct vm_area_struct* mapping,
+                                __u64* end) {
+  (void)task;
+  *end = mapping->vm_end;
+  return 0;
+}
+
+// Not past the mapping that sp is in, as the next one could be a device's registers.
+static __always_inline __u64 thread_stack_top(struct task_struct* task, __u64 sp, bool is_go) {
   const __u64 main_top = task->mm->start_stack;
   if (main_top - sp < COPY_LIMIT) return main_top;
-  // glibc and musl keep a thread's control block just above its stack.
-  if (thread_pointer(task) - sp < COPY_LIMIT && !is_go) return thread_pointer(task);
-  if (is_go && thread_pointer(task) - sp > 32 * COPY_LIMIT) return sp + GO_SYSTEM_STACK_SIZE;
-  return sp + (is_go ? COPY_LIMIT / 2 : COPY_LIMIT);
+
+  // glibc and musl keep a thread's control block just above its stack. Go's own threads have none.
+  const __u64 to_control_block = thread_pointer(task) - sp;
+  __u64 top = sp + COPY_LIMIT;
+  if (is_go)
+    top = sp + (to_control_block > 32 * COPY_LIMIT ? GO_SYSTEM_STACK_SIZE : COPY_LIMIT / 2);
+  if (!is_go && to_control_block < COPY_LIMIT) top = thread_pointer(task);
+
+  __u64 end = 0;
+  if (bpf_find_vma(task, sp, note_end_of_mapping, &end, 0) == 0) return end < top ? end : top;
+  // Another thread is changing the mappings. Only a stack that we cannot place is cut short.
+  const bool is_placed = is_go || to_control_block < COPY_LIMIT;
+  return is_placed ? top : (sp | (SONDE_SEGMENT_SIZE - 1)) + 1;
 }
 
 // Up to three stacks, in the order of the walk: a signal's, the thread's and the goroutine's.
-static __always_inline void send_stacks(struct scratch* scratch, const struct task_struct* task,
+static __always_inline void send_stacks(struct scratch* scratch, struct task_struct* task,
                                         __u64 sp) {
   const __u64 g = scratch->goroutine.g;
   struct sonde_goroutine_stack go = {};

@@ -8,6 +8,9 @@ char program_license[] SEC("license") = "Dual BSD/GPL";
 
 #define MAX_FRAMES (SONDE_MAX_KERNEL_FRAMES + SONDE_MAX_USER_FRAMES)
 
+// User space ends a recording, but it may be stopped or stuck.
+static __u64 deadline = 0;
+
 static __always_inline void start_sample(struct scratch* scratch, const struct task_struct* task,
                                          __u32 pid) {
   struct sonde_sample* sample = &scratch->record.sample;
@@ -114,6 +117,7 @@ static __always_inline void send_sample(struct scratch* scratch) {
 
 SEC("perf_event")
 int sonde_tick(struct bpf_perf_event_data* event) {
+  if (settings.duration != 0 && deadline == 0) deadline = bpf_ktime_get_ns() + settings.duration;
   struct task_struct* task = bpf_get_current_task_btf();
   const __u32 pid = target_pid(task);
   if (pid == 0) return 0;
@@ -122,6 +126,7 @@ int sonde_tick(struct bpf_perf_event_data* event) {
   if (!scratch) return 0;
 
   start_sample(scratch, task, pid);
+  if (settings.duration != 0 && scratch->record.sample.header.time > deadline) return 0;
   if (settings.kernel_stacks && interrupted_the_kernel(event)) add_kernel_frames(scratch, event);
   if (has_user_context(task)) {
     find_process(scratch);

@@ -51,6 +51,10 @@ struct mm_struct {
   struct file* exe_file;
 };
 
+struct vm_area_struct {
+  unsigned long vm_end;
+};
+
 struct thread_struct {
   unsigned long fsbase;
 };

@@ -50,6 +50,8 @@ class Recorder {
   explicit Recorder(const Arguments& arguments, const Arguments& prefix = {},
                     const SubprocessOptions& options = {});
 
+  const Subprocess& process() const { return process_; }
+
   // Returns once its timers run. Not with a prefix that forks.
   void AwaitStart() const;
   Recorded Wait();

@@ -32,6 +32,17 @@ TEST_CASE("A recording by pid has that process alone, and ends with it") {
   CHECK(recorded.PercentIn("main") > 95);
 }
 
+TEST_CASE("Sampling ends at the duration even if the profiler is stopped") {
+  SKIP_WITHOUT_BPF();
+  const Subprocess target({Workload("split"), "600"});
+  Recorder recorder({"--pid", std::to_string(target.pid()), "--duration", "1s"});
+  recorder.AwaitStart();
+  recorder.process().Signal(SIGSTOP);
+  AwaitCpuTime(target.pid(), 1500ms);
+  recorder.process().Signal(SIGCONT);
+  CHECK(recorder.Wait().profile.Total() <= 1'100'000'000);
+}
+
 TEST_CASE("A name matches a comm or an executable, also of processes that start later") {
   SKIP_WITHOUT_BPF();
   const TemporaryDirectory directory;
