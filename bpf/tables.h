@@ -10,11 +10,14 @@ enum sonde_target_kind {
   SONDE_TARGET_PID,
   SONDE_TARGET_TREE,
   SONDE_TARGET_NAME,
+  SONDE_TARGET_CGROUP,
 };
 
 // Fixed before loading, so the verifier removes the code that a recording does not use.
 struct sonde_settings {
   __u64 duration;  // In nanoseconds. 0 if there is none.
+  __u64 cgroup_id;
+  __u32 cgroup_hierarchy;
   __u32 target_kind;
   __u32 target_pid;
   __u32 pid_namespace;  // Its inode number. Every pid that user space sees is in this namespace.

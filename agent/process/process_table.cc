@@ -5,6 +5,7 @@
 
 #include <csignal>
 
+#include "agent/process/cgroup.h"
 #include "agent/process/process_files.h"
 #include "base/file.h"
 
@@ -23,15 +24,19 @@ void ProcessTable::Apply(ProcessEvent event) {
       child.needs_listing = parent->needs_listing;
       child.events_were_lost = parent->events_were_lost;
       child.executable = parent->executable;
+      child.forked_by = event.parent;
       child.root = parent->root;
+      child.container = parent->container;
       if (parent->needs_listing) child.parent = parent;
       break;
     }
     case ProcessEvent::Kind::kExec: {
-      std::shared_ptr<const UniqueFd> root = Current(event.pid)->root;
+      const std::shared_ptr<Process> before = Current(event.pid);
       Process& process = Begin(event.pid, event.time);
       process.needs_listing = false;
-      process.root = std::move(root);  // The best guess if it ends before we look.
+      process.forked_by = before->forked_by;
+      process.root = before->root;
+      process.container = before->container;
       break;
     }
     case ProcessEvent::Kind::kMap: {
@@ -100,6 +105,30 @@ std::optional<std::string> ProcessTable::Visit(Process& process) {
   return directory;
 }
 
+// The nearest ancestor that still exists, as far as we saw the forks.
+Process* ProcessTable::LiveParent(const Process& process) {
+  constexpr int kMostGenerations = 8;
+  pid_t pid = process.forked_by;
+  for (int generation = 0; generation < kMostGenerations && pid > 0; ++generation) {
+    Process& parent = At(pid, process.since);
+    if (!parent.superseded && LiveProcDirectory(pid)) return &parent;
+    pid = parent.forked_by;
+  }
+  return nullptr;
+}
+
+std::string_view ProcessTable::ContainerOf(Process& process) {
+  if (std::exchange(process.container_was_read, true)) return process.container;
+  const bool is_live = !process.superseded && LiveProcDirectory(process.pid);
+  const Process* source = is_live                     ? &process
+                          : process.container.empty() ? LiveParent(process)
+                                                      : nullptr;
+  const auto text =
+      source != nullptr ? ReadFile(fmt::format("/proc/{}/cgroup", source->pid)) : Error();
+  if (text.ok()) process.container = ContainerId(*text);
+  return process.container;
+}
+
 void ProcessTable::List(Process& process) {
   const bool events_were_lost = std::exchange(process.events_were_lost, false);
   process.needs_listing = false;
@@ -123,6 +152,10 @@ void ProcessTable::List(Process& process) {
 void ProcessTable::OpenBinary(Process& process, Mapping& mapping) {
   const MappedRegion& region = mapping.region;
   const auto directory = region.inode != 0 ? Visit(process) : std::nullopt;
+  if (region.inode != 0 && !process.root) {
+    if (Process* parent = LiveParent(process); parent != nullptr && Visit(*parent))
+      process.root = parent->root;
+  }
   mapping.binary = binaries_.Open(region, directory, process.root);
   if (const auto& file = mapping.binary->file()) {
     if (const auto address = file->AddressOfMapping(region.offset, region.end - region.start)) {

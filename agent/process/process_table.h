@@ -27,7 +27,10 @@ struct Process {
   int sweeps_since_end = 0;
   std::optional<ProcessAddress> executable;  // Its first mapping, if we saw the exec.
   std::weak_ptr<Process> parent;             // If it has the parent's unlisted mappings.
+  pid_t forked_by = 0;  // Stands in for its root and container if it ends before we look.
   std::shared_ptr<const UniqueFd> root;
+  std::string container;
+  bool container_was_read = false;
 };
 
 class ProcessTable {
@@ -50,6 +53,9 @@ class ProcessTable {
   // Whether the program is Go. If so, its mapping is resolved.
   bool ResolveGoExecutable(Process& process);
 
+  // The id of its container, or empty. The view lasts as long as `process`.
+  std::string_view ContainerOf(Process& process);
+
   // For a caller that has seen the process change without an event.
   static void Distrust(Process& process);
 
@@ -61,6 +67,7 @@ class ProcessTable {
   void Apply(ProcessEvent event);
   Process& Begin(pid_t pid, EventTime time);
   const std::shared_ptr<Process>& Current(pid_t pid);
+  Process* LiveParent(const Process& process);
   void List(Process& process);
   std::optional<std::string> Visit(Process& process);
   void OpenBinary(Process& process, Mapping& mapping);

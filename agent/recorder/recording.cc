@@ -10,6 +10,7 @@
 #include <mutex>
 #include <thread>
 
+#include "agent/process/cgroup.h"
 #include "agent/recorder/sampler_registry.h"
 #include "agent/recorder/window_namer.h"
 #include "base/text.h"
@@ -65,8 +66,9 @@ Result<StartedSampler> StartSampler(const RecordingOptions& options) {
               Quote(options.sampler), names);
 }
 
-// A descriptor that turns readable when the target ends, for targets that can.
+// Checks that the target exists. For one that can end, gives a descriptor that then turns readable.
 Result<UniqueFd> WatchTarget(const Target& target) {
+  if (target.kind == Target::Kind::kCgroup) SONDE_TRY(ResolveCgroup(target.text));
   if (target.kind != Target::Kind::kPid && target.kind != Target::Kind::kTree) return UniqueFd();
   UniqueFd fd(static_cast<int>(syscall(SYS_pidfd_open, target.pid, 0)));
   if (fd) return fd;

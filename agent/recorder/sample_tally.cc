@@ -31,6 +31,7 @@ uint32_t SampleTally::InternLabels(const Sample& sample) {
   label_key_.assign(reinterpret_cast<const char*>(&sample.pid), sizeof sample.pid);
   AppendField(label_key_, sample.comm);
   AppendField(label_key_, sample.thread);
+  AppendField(label_key_, sample.container);
   for (const auto& [key, value] : sample.labels) {
     AppendField(label_key_, key);
     AppendField(label_key_, value);
@@ -42,6 +43,7 @@ uint32_t SampleTally::InternLabels(const Sample& sample) {
   labels["pid"] = std::to_string(sample.pid);
   labels["comm"] = ToValidUtf8(sample.comm);
   labels["thread"] = ToValidUtf8(sample.thread);
+  if (!sample.container.empty()) labels["container"] = sample.container;
   bytes_ += 2 * label_key_.size() + labels.size() * kBytesPerEntry;
   label_sets_.push_back({std::move(labels), clipped});
   return entry->second;

@@ -17,7 +17,8 @@ namespace sonde {
 struct Sample {
   pid_t pid = 0;
   std::string_view comm;
-  std::string_view thread;  // The thread's name.
+  std::string_view thread;     // The thread's name.
+  std::string_view container;  // Empty outside one.
   int64_t weight = 0;
 
   // Both start at the leaf. A thread that is not running for a program has no user frames.

@@ -10,6 +10,7 @@
 #include <bit>
 #include <cstdarg>
 
+#include "agent/process/cgroup.h"
 #include "agent/samplers/name_pattern.h"
 #include "agent/samplers/perf_event.h"
 #include "base/file.h"
@@ -80,8 +81,13 @@ Result<sonde_settings> SettingsFor(const RecordingOptions& options, size_t cpus)
       SONDE_ASSIGN(settings.name, CompileNamePattern(target.text));
       break;
     }
-    case Target::Kind::kCgroup:
-      return Fail(ErrorKind::kInvalid, "this release cannot select a cgroup; use --pid or --name");
+    case Target::Kind::kCgroup: {
+      SONDE_ASSIGN(const Cgroup cgroup, ResolveCgroup(target.text));
+      settings.target_kind = SONDE_TARGET_CGROUP;
+      settings.cgroup_hierarchy = cgroup.hierarchy;
+      settings.cgroup_id = cgroup.id;
+      break;
+    }
   }
   return settings;
 }

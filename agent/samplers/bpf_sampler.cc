@@ -155,6 +155,7 @@ class BpfSampler final : public Sampler {
     sink.Add({.pid = process.pid,
               .comm = NameIn(fixed.comm),
               .thread = NameIn(fixed.thread),
+              .container = processes_.ContainerOf(process),
               .weight = period_,
               .kernel_frames = std::span(raw.frames).first(fixed.kernel_depth),
               .user_frames = frames_,

@@ -57,6 +57,34 @@ static __always_inline bool has_target_name(const struct task_struct* task) {
          name_matches((__u64)BPF_CORE_READ(task, mm, exe_file, f_path.dentry, d_name.name));
 }
 
+#define MAX_CGROUP_HIERARCHIES 32
+#define MAX_CGROUP_DEPTH 32
+
+// The kernel's helper for this knows only version 2, and only the current task.
+static __always_inline const struct cgroup* cgroup_in_target_hierarchy(const struct css_set* set) {
+  if (settings.cgroup_hierarchy == 0) return BPF_CORE_READ(set, dfl_cgrp);
+  const struct list_head* node = &set->cgrp_links;
+  for (int i = 0; i < MAX_CGROUP_HIERARCHIES; ++i) {
+    node = BPF_CORE_READ(node, next);
+    if (node == &set->cgrp_links) break;
+    const struct cgrp_cset_link* link =
+        (const void*)node - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link);
+    const struct cgroup* cgroup = BPF_CORE_READ(link, cgrp);
+    if ((__u32)BPF_CORE_READ(cgroup, root, hierarchy_id) == settings.cgroup_hierarchy)
+      return cgroup;
+  }
+  return NULL;
+}
+
+__noinline int is_in_target_cgroup(__u64 set_address) {
+  const struct cgroup* cgroup = cgroup_in_target_hierarchy((const struct css_set*)set_address);
+  for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; ++depth) {
+    if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup_id) return true;
+    cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+  }
+  return false;
+}
+
 // The visible pid of a target, else 0.
 static __always_inline __u32 target_pid(const struct task_struct* task) {
   switch (settings.target_kind) {
@@ -67,6 +95,8 @@ static __always_inline __u32 target_pid(const struct task_struct* task) {
       const __u32 pid = visible_pid(task);
       return pid != 0 && has_target_name(task) ? pid : 0;
     }
+    case SONDE_TARGET_CGROUP:
+      return is_in_target_cgroup((__u64)BPF_CORE_READ(task, cgroups)) ? visible_pid(task) : 0;
     default:
       return visible_pid(task);
   }

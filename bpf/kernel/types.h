@@ -55,6 +55,39 @@ struct vm_area_struct {
   unsigned long vm_end;
 };
 
+struct list_head {
+  struct list_head* next;
+};
+
+struct kernfs_node {
+  __u64 id;
+};
+
+struct cgroup_root {
+  int hierarchy_id;
+};
+
+struct cgroup_subsys_state {
+  struct cgroup* cgroup;
+  struct cgroup_subsys_state* parent;
+};
+
+struct cgroup {
+  struct cgroup_subsys_state self;
+  struct kernfs_node* kn;
+  struct cgroup_root* root;
+};
+
+struct cgrp_cset_link {
+  struct cgroup* cgrp;
+  struct list_head cgrp_link;
+};
+
+struct css_set {
+  struct cgroup* dfl_cgrp;
+  struct list_head cgrp_links;
+};
+
 struct thread_struct {
   unsigned long fsbase;
 };
@@ -66,6 +99,7 @@ struct task_struct {
   struct task_struct* group_leader;
   struct pid* thread_pid;
   struct mm_struct* mm;
+  struct css_set* cgroups;
   __u64 start_time;
   __u64 self_exec_id;
   unsigned long sas_ss_sp;

@@ -1,1 +1,1 @@
-sonde_test(process_test SOURCES process_test.cc PRIVATE sonde_process)
+sonde_test(process_test SOURCES cgroup_test.cc process_test.cc PRIVATE sonde_process)
