@@ -22,6 +22,8 @@ enum Base : uint8_t { kAbsolute = 0x00, kPcRelative = 0x10 };
 // write about 24 bytes.
 constexpr size_t kMaxCieSize = 1024;
 
+constexpr FrameRecord kDamaged = {.is_damaged = true};
+
 uint64_t ReadEncodedNumber(ByteReader& reader, uint8_t encoding) {
   switch (encoding & kFormatMask) {
     case kPointer:
@@ -71,17 +73,15 @@ bool ReadAugmentation(std::string_view letters, ByteReader data, Cie& cie) {
   return data.ok();
 }
 
-bool ReadCie(const ElfFile& file, ElfAddress address, Cie& cie) {
-  ByteReader records(file.BytesAt(address));
-  const Bytes record = ReadEhFrameRecord(records);
-  ByteReader reader(record);
-  if (record.size() > kMaxCieSize || reader.Read<uint32_t>() != 0) return false;
+// `reader` is just past the CIE's id.
+bool ReadCie(ByteReader reader, Machine machine, Cie& cie) {
+  if (reader.remaining() > kMaxCieSize) return false;
   const auto version = reader.Read<uint8_t>();
   if (version != 1 && version != 3 && version != 4) return false;
   const std::string_view augmentation = reader.ReadCString();
   if (version == 4) reader.Skip(2);  // The sizes of addresses and segment selectors.
 
-  cie.machine = file.machine();
+  cie.machine = machine;
   cie.code_alignment = reader.ReadUleb128();
   cie.data_alignment = reader.ReadSleb128();
   cie.return_address_register = version == 1 ? reader.Read<uint8_t>() : reader.ReadUleb128();
@@ -93,6 +93,35 @@ bool ReadCie(const ElfFile& file, ElfAddress address, Cie& cie) {
   }
   cie.instructions = reader.ReadBytes(reader.remaining());
   return reader.ok();
+}
+
+// `reader` is just past the pointer to the CIE, and `origin` is the address of its first byte.
+FrameRecord ReadFde(ByteReader reader, ElfAddress origin, ByteReader cie, Machine machine) {
+  Fde fde;
+  if (!ReadCie(cie, machine, fde.cie)) return kDamaged;
+  fde.start = ReadEncodedPointer(reader, fde.cie.address_encoding, origin);
+  fde.end = fde.start + ReadEncodedNumber(reader, fde.cie.address_encoding);
+  // Linkers give discarded functions a start such as -1.
+  if (fde.end < fde.start) fde.end = fde.start;
+  fde.is_signal_frame = fde.cie.is_signal_frame;
+  if (fde.cie.has_augmentation_data) reader.Skip(reader.ReadUleb128());
+  fde.instructions_address = origin + reader.offset();
+  fde.instructions = reader.ReadBytes(reader.remaining());
+  return reader.ok() ? FrameRecord{fde} : kDamaged;
+}
+
+struct DebugFrameRecord {
+  ByteReader rest;
+  std::optional<uint64_t> cie_offset;  // Empty in a CIE.
+};
+
+// Unlike in .eh_frame, a record with a 64-bit length has a 64-bit id.
+DebugFrameRecord OpenDebugFrameRecord(ByteReader& records) {
+  const bool is_wide = ByteReader(records).Read<uint32_t>() == UINT32_MAX;
+  ByteReader reader(ReadEhFrameRecord(records));
+  const uint64_t id = is_wide ? reader.Read<uint64_t>() : reader.Read<uint32_t>();
+  if (id == (is_wide ? UINT64_MAX : UINT32_MAX)) return {reader};
+  return {reader, id};
 }
 
 }  // namespace
@@ -111,24 +140,29 @@ Bytes ReadEhFrameRecord(ByteReader& reader) {
   return reader.ReadBytes(size == UINT32_MAX ? reader.Read<uint64_t>() : size);
 }
 
-std::optional<Fde> ReadFde(const ElfFile& file, ElfAddress address) {
+FrameRecord DecodeEhFrameRecord(const ElfFile& file, ElfAddress address) {
   ByteReader records(file.BytesAt(address));
   const Bytes record = ReadEhFrameRecord(records);
   const ElfAddress origin = address + (records.offset() - record.size());
   ByteReader reader(record);
-  Fde fde;
   const auto distance_to_cie = reader.Read<uint32_t>();
-  if (distance_to_cie == 0 || !ReadCie(file, origin - distance_to_cie, fde.cie))
-    return std::nullopt;
+  if (distance_to_cie == 0) return {.is_damaged = !records.ok()};
 
-  fde.start = ReadEncodedPointer(reader, fde.cie.address_encoding, origin);
-  fde.end = fde.start + ReadEncodedNumber(reader, fde.cie.address_encoding);
-  fde.is_signal_frame = fde.cie.is_signal_frame;
-  if (fde.cie.has_augmentation_data) reader.Skip(reader.ReadUleb128());
-  fde.instructions_address = origin + reader.offset();
-  fde.instructions = reader.ReadBytes(reader.remaining());
-  if (!reader.ok() || fde.end <= fde.start) return std::nullopt;
-  return fde;
+  ByteReader cies(file.BytesAt(origin - distance_to_cie));
+  ByteReader cie(ReadEhFrameRecord(cies));
+  if (cie.Read<uint32_t>() != 0) return kDamaged;
+  return ReadFde(reader, origin, cie, file.machine());
+}
+
+FrameRecord DecodeDebugFrameRecord(Machine machine, Bytes section, uint64_t offset) {
+  ByteReader records(section, offset);
+  const DebugFrameRecord record = OpenDebugFrameRecord(records);
+  if (!record.rest.ok() || !record.cie_offset) return {.is_damaged = !records.ok()};
+
+  ByteReader cies(section, *record.cie_offset);
+  const DebugFrameRecord cie = OpenDebugFrameRecord(cies);
+  if (cie.cie_offset) return kDamaged;
+  return ReadFde(record.rest, {}, cie.rest, machine);  // Its addresses are absolute.
 }
 
 }  // namespace sonde

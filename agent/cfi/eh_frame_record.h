@@ -1,5 +1,5 @@
-// Decodes the records of .eh_frame, as the Linux Standard Base describes them. Any thread may call
-// these.
+// Decodes the records of .eh_frame, as the Linux Standard Base describes them, and those of
+// .debug_frame, from section 6.4.1 of DWARF 5. Any thread may call these.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,13 @@ ElfAddress ReadEncodedPointer(ByteReader& reader, uint8_t encoding, ElfAddress o
 // Steps over one record, and returns what follows its length.
 Bytes ReadEhFrameRecord(ByteReader& reader);
 
-// Empty if the record at `address` is a CIE, is damaged, or covers no code.
-std::optional<Fde> ReadFde(const ElfFile& file, ElfAddress address);
+// A CIE and a terminator have no FDE and are not damaged.
+struct FrameRecord {
+  std::optional<Fde> fde;  // May cover no code.
+  bool is_damaged = false;
+};
+
+FrameRecord DecodeEhFrameRecord(const ElfFile& file, ElfAddress address);
+FrameRecord DecodeDebugFrameRecord(Machine machine, Bytes section, uint64_t offset);
 
 }  // namespace sonde

@@ -1,20 +1,19 @@
-// Finds the FDE that covers an address, by binary search of .eh_frame_hdr. Without that header,
-// opening scans .eh_frame once to build an index of 8 bytes per function.
-// Immutable once built, so threads may share it. Must not outlive `file`.
+// Finds the FDE that covers an address: in .eh_frame, or else in .debug_frame, which is read only
+// once .eh_frame has missed. Threads may share it. Must not outlive `file`, nor an FDE the table.
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
-#include <vector>
 
-#include "agent/cfi/fde.h"
+#include "agent/cfi/fde_index.h"
 #include "agent/elf/elf_file.h"
 
 namespace sonde {
 
 class EhFrameTable {
  public:
-  // kNotFound when the file has no .eh_frame.
+  // kNotFound when the file has neither section.
   static Result<EhFrameTable> Open(const ElfFile& file);
 
   // Decodes only the FDE's header. Empty when `address` lies between functions.
@@ -27,31 +26,20 @@ class EhFrameTable {
   // after, within its segment. Always contains `address`.
   ElfRange GapAround(ElfAddress address) const;
 
-  size_t size() const { return size_; }
+  // For an address that no FDE covers: whether one that cannot be read may have.
+  bool IsDamagedAt(ElfAddress address) const;
 
  private:
-  // An entry of .eh_frame_hdr's table. Both are relative to `base_`.
-  struct Entry {
-    int32_t start;
-    int32_t fde;
-  };
+  struct LazyIndex;
 
   explicit EhFrameTable(const ElfFile& file) : file_(&file) {}
 
-  // Returns where the header says that .eh_frame is.
-  std::optional<ElfAddress> UseHeader(const ElfSegment& header);
-  void BuildIndex(ElfAddress address, Bytes records, bool size_is_exact);
-  Entry EntryAt(size_t index) const;
-  ElfAddress StartAt(size_t index) const;
-  std::optional<Fde> FdeAt(size_t index) const;
-  size_t CountStartingUpTo(ElfAddress address) const;
-  std::optional<Fde> LastAmongFirst(size_t count) const;
+  // Null when there is none.
+  const FdeIndex* DebugFrame() const;
 
   const ElfFile* file_;
-  ElfAddress base_;
-  Bytes header_entries_;
-  std::vector<Entry> own_entries_;
-  size_t size_ = 0;
+  std::optional<FdeIndex> eh_frame_;
+  std::shared_ptr<LazyIndex> debug_frame_;
 };
 
 }  // namespace sonde

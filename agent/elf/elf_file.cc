@@ -39,6 +39,7 @@ Result<std::vector<ElfSegment>> ReadSegments(Bytes file, const Elf64_Ehdr& heade
                         .flags = raw.p_flags,
                         .offset = {raw.p_offset},
                         .address = {raw.p_vaddr},
+                        .file_size = raw.p_filesz,
                         .memory_size = std::min(raw.p_memsz, UINT64_MAX - raw.p_vaddr),
                         .alignment = raw.p_align,
                         .bytes = Clip(file, raw.p_offset, raw.p_filesz)});
@@ -121,6 +122,14 @@ Status ElfFile::ReadHeaders() {
   entry_point_ = {header.e_entry};
   SONDE_ASSIGN(segments_, ReadSegments(bytes_, header));
   sections_ = ReadSections(bytes_, header);
+  const auto is_cut_short = [](const ElfSegment& segment) {
+    return segment.type == PT_LOAD && segment.bytes.size() < segment.file_size;
+  };
+  const auto names_the_others = [](const ElfSection& section) {
+    return section.type == SHT_STRTAB && !section.name.empty();
+  };
+  is_damaged_ = std::ranges::any_of(segments_, is_cut_short) ||
+                (header.e_shoff != 0 && std::ranges::none_of(sections_, names_the_others));
   return {};
 }
 

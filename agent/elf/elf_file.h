@@ -31,6 +31,7 @@ struct ElfSegment {
   uint32_t flags = 0;  // PF_
   FileOffset offset;
   ElfAddress address;
+  uint64_t file_size = 0;
   uint64_t memory_size = 0;
   uint64_t alignment = 0;
   Bytes bytes;  // As many of them as the file holds.
@@ -61,6 +62,9 @@ class ElfFile {
   const std::vector<ElfSegment>& segments() const { return segments_; }
   // Empty when the section headers are missing or damaged. Indexed as in the file.
   const std::vector<ElfSection>& sections() const { return sections_; }
+
+  // Whether the file ends inside a loadable segment, or names section headers that make no sense.
+  bool is_damaged() const { return is_damaged_; }
 
   // The first of that type or name, or null.
   const ElfSegment* FindSegment(uint32_t type) const;
@@ -99,6 +103,7 @@ class ElfFile {
   ElfAddress entry_point_;
   std::vector<ElfSegment> segments_;
   std::vector<ElfSection> sections_;
+  bool is_damaged_ = false;
 };
 
 }  // namespace sonde

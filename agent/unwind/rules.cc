@@ -87,8 +87,12 @@ FullRule RuleAt(const Binary& binary, ElfAddress address) {
     found.row = RowAt(*fde, address);
     found.is_signal_frame = fde->is_signal_frame;
     if (found.row) found.rule = RuleForRow(*fde, *found.row);
+    found.is_damaged = !found.row;
   } else if (UndescribedStartUpCode(binary).Contains(address)) {
     found.rule = kEntry;
+  } else {
+    const EhFrameTable* table = binary.eh_frame();
+    found.is_damaged = table != nullptr ? table->IsDamagedAt(address) : binary.file()->is_damaged();
   }
   return found;
 }

@@ -23,6 +23,7 @@ struct FullRule {
   sonde_rule rule = {.kind = SONDE_RULE_NO_DATA};
   std::optional<CfiRow> row;  // What `rule` was made from. An exotic rule always has one.
   bool is_signal_frame = false;
+  bool is_damaged = false;  // There is no data because it cannot be read.
 };
 
 // Evaluates only the function at `address`.

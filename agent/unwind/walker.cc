@@ -133,6 +133,7 @@ struct Walker::CachedRule {
   uint32_t binary = 0;
   Slots slots{};
   sonde_rule rule{};
+  bool is_damaged = false;
 };
 
 Walker::Walker(ProcessTable& processes) : processes_(processes), cache_(1 << kCacheBits) {}
@@ -150,7 +151,7 @@ const Walker::CachedRule& Walker::RuleFor(const Binary& binary, ElfAddress addre
   CachedRule& cached = cache_[key * kGoldenRatio >> (64 - kCacheBits)];
   if (cached.binary != binary.id() || cached.address != address) {
     const FullRule full = RuleAt(binary, address);
-    cached = {address, binary.id(), SlotsOf(full.row), full.rule};
+    cached = {address, binary.id(), SlotsOf(full.row), full.rule, full.is_damaged};
   }
   return cached;
 }
@@ -183,6 +184,8 @@ WalkState Walker::Walk(Process& process, EventTime time, const WalkStart& start,
         IsSignalTrampoline(*binary.file(), pc)) {
       rule.kind = SONDE_RULE_SIGNAL;
     }
+    // Code that was given unwind data seldom keeps frame pointers, so a guess would be a poor one.
+    if (rule.kind == SONDE_RULE_NO_DATA && cached.is_damaged) return SONDE_WALK_DAMAGED_BINARY;
     if (rule.kind == SONDE_RULE_EXOTIC) {
       const FullRule full = RuleAt(binary, frame.address);
       state = full.row ? ApplyRow(*full.row, registers, memory) : SONDE_WALK_DAMAGED_BINARY;
