@@ -46,7 +46,7 @@ std::string Guest::Run(const std::string& kernel, const std::string& script) {
                                   "-cpu",
                                   "max",
                                   "-smp",
-                                  "2",
+                                  "4,maxcpus=128",
                                   "-m",
                                   "1024",
                                   "-nic",

@@ -1,4 +1,5 @@
 // Boots a kernel under QEMU's emulator, with no network and no disk, to run one script as root.
+// The guest has 4 CPUs of a possible 128.
 #pragma once
 
 #include <string>

@@ -9,6 +9,7 @@ namespace sonde {
 // it, and so is a profiler inside a PID namespace. The emulator is slow, hence the low rate.
 constexpr std::string_view kScript = R"(
 uname -r > release
+echo 0 > /sys/devices/system/cpu/cpu1/online
 record="sonde record --sampler bpf --hz 49"
 $record -o command.sonde -- deep 100 1
 deep 100 600 &
@@ -16,7 +17,17 @@ deep=$!
 $record -o pid.sonde --pid $deep --duration 1s
 $record -o name.sonde --name 'de*p' --duration 1s
 $record -o all.sonde --all --duration 1s
+mkdir /tmp/v1 /tmp/v2
+mount -t cgroup -o cpuacct none /tmp/v1
+mount -t cgroup2 none /tmp/v2
+for version in v1 v2; do
+  mkdir -p /tmp/$version/outer/inner
+  echo $deep > /tmp/$version/outer/inner/cgroup.procs
+  $record -o cgroup-$version.sonde --cgroup /tmp/$version/outer --duration 1s
+done
 kill $deep
+cat /sys/devices/system/cpu/possible /sys/devices/system/cpu/online > cpus
+$record -o cpus.sonde -- sh -c 'taskset -c 0 deep 1 1 & taskset -c 2 deep 2 1 & taskset -c 3 deep 3 1; wait'
 unshare -p -f --mount-proc $record -o namespace.sonde -- deep 100 1
 tenants 600 &
 $record -o go.sonde --pid $! --duration 3s
@@ -40,7 +51,8 @@ TEST_CASE("Every BPF program loads and works on Debian's stock 6.1 kernel") {
   INFO(console);
 
   CHECK(guest.Output("release").starts_with("6.1."));
-  for (const std::string name : {"command", "pid", "name", "all", "namespace"}) {
+  for (const std::string name :
+       {"command", "pid", "name", "all", "cgroup-v1", "cgroup-v2", "namespace"}) {
     const Recorded recorded = Recorded::FromBytes(guest.Output(name + ".sonde"));
     INFO(name << ": " << recorded.Describe());
     CHECK(recorded.profile.quality.in_kernel > 0);
@@ -48,6 +60,11 @@ TEST_CASE("Every BPF program loads and works on Debian's stock 6.1 kernel") {
               .Percent([](const auto& stack) {
                 return stack.Passes({"_start", "main", "leaf"});
               }) == 100);
+  }
+  CHECK(guest.Output("cpus") == "0-127\n0,2-3\n");
+  const Recorded cpus = Recorded::FromBytes(guest.Output("cpus.sonde"));
+  for (const std::string level : {"level0", "level1", "level2"}) {
+    CHECK(cpus.Weight([&](const auto& stack) { return stack.Calls({level, "leaf"}); }) > 0);
   }
   const Recorded tenants = Recorded::FromBytes(guest.Output("go.sonde"));
   CHECK(tenants.Weight([](const auto& stack) { return IsTenantWork(stack, "acme"); }) > 0);

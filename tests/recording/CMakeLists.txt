@@ -6,3 +6,9 @@ sonde_test(record_test
   SOURCES command_test.cc go_test.cc native_test.cc targets_test.cc
   PRIVATE sonde_recorded
   NEEDS sonde workload_clock_calls workload_deep workload_split)
+
+sonde_test(stacks_test
+  SOURCES containers_test.cc lifecycle_test.cc shapes_test.cc
+  PRIVATE sonde_process sonde_recorded
+  NEEDS sonde workload_deep workload_deep_without_tables workload_lifecycle workload_many_rows
+        workload_relay workload_shapes workload_split workload_split_static)
