@@ -18,6 +18,7 @@ enum sonde_rule_kind {
   SONDE_RULE_GO_SWITCH,     // As SP, from the goroutine's saved sp if we are off its stack.
   SONDE_RULE_GO_MORESTACK,  // As SP on the goroutine's stack; off it, its saved state is the
                             // caller.
+  SONDE_RULE_GO_FP,         // As FP, but sp may be on another stack than the frame.
 };
 
 struct sonde_rule {

@@ -107,6 +107,8 @@ SONDE_INLINE int sonde_step(struct sonde_cursor* cursor, struct sonde_rule rule,
         cursor->interrupted = 1;
         return state;
       }
+      case SONDE_RULE_GO_FP:
+        return sonde_return(cursor, cursor->fp + rule.cfa_offset, rule.fp_offset, memory);
       case SONDE_RULE_GO_SWITCH:
       case SONDE_RULE_GO_MORESTACK:
         return sonde_leave_go_switch(cursor, rule, goroutine, memory);

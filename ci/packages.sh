@@ -75,7 +75,13 @@ install_go() {
     return
   fi
   echo "Installing Go $1 in $prefix" >&2
-  micromamba create -q -y -p "$prefix" -c conda-forge --no-deps "go=$1" >&2
+  # The folder is named only once it is whole, so that an interrupted install leaves none.
+  rm -rf "$prefix" "$prefix.partial"
+  if ! micromamba create -q -y -p "$prefix.partial" -c conda-forge --no-deps "go=$1" >&2; then
+    rm -rf "$prefix.partial"
+    return 1
+  fi
+  mv "$prefix.partial" "$prefix"
 }
 
 # Unpacks Debian's stock kernel, without installing it, as $SONDE_CACHE/linux-6.1/vmlinuz. Where

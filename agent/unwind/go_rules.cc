@@ -79,7 +79,7 @@ Exception ExceptionIn(const GoFunctionTable& table, const GoFunction& function) 
   constexpr uint64_t kEpilogueStart = 4;
   if (body.sp_delta <= 0 || body.end - body.start <= kPrologueRest + kEpilogueStart) return {};
   return {{body.start + kPrologueRest, body.end - kEpilogueStart},
-          {16, kSavedFramePointer, SONDE_RULE_FP}};
+          {16, kSavedFramePointer, SONDE_RULE_GO_FP}};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "agent/unwind/cfi_rules.h"
+#include "agent/unwind/cgo_glue_rules.h"
 #include "agent/unwind/go_rules.h"
 #include "agent/unwind/x86_64_code.h"
 
@@ -17,6 +18,22 @@ std::optional<GoFunction> GoFunctionAt(const Binary& binary, ElfAddress address)
   const auto function =
       binary.go_functions() ? binary.go_functions()->Lookup(address) : std::nullopt;
   return function && function->has_sp_rows ? function : std::nullopt;
+}
+
+// A function in Go's table that is C, and whose unwind data the linker dropped.
+bool IsCgoGlue(const Binary& binary, const GoFunction& function) {
+  return !function.has_sp_rows && !(binary.eh_frame() && binary.eh_frame()->Lookup(function.entry));
+}
+
+sonde_rule CgoGlueRuleAt(const Binary& binary, ElfAddress address) {
+  sonde_rule found = kNoData;
+  const auto function =
+      binary.go_functions() ? binary.go_functions()->Lookup(address) : std::nullopt;
+  if (!function || !IsCgoGlue(binary, *function)) return found;
+  ForEachCgoGlueRule(*binary.file(), *function, [&](ElfRange range, sonde_rule rule) {
+    if (range.Contains(address)) found = rule;
+  });
+  return found;
 }
 
 // The dynamic loader's has no FDE to say that it is the entry point.
@@ -41,6 +58,7 @@ std::vector<RuleStart> RulesIn(const Binary& binary, ElfRange range) {
   if (const GoFunctionTable* table = binary.go_functions()) {
     table->ForEachFunction(range, [&](const GoFunction& function) {
       if (function.has_sp_rows) ForEachGoRule(*table, function, add);
+      if (IsCgoGlue(binary, function)) ForEachCgoGlueRule(*binary.file(), function, add);
     });
   }
   if (const EhFrameTable* table = binary.eh_frame()) {
@@ -92,6 +110,7 @@ FullRule RuleAt(const Binary& binary, ElfAddress address) {
     found.rule = kEntry;
   } else {
     const EhFrameTable* table = binary.eh_frame();
+    found.rule = CgoGlueRuleAt(binary, address);
     found.is_damaged = table != nullptr ? table->IsDamagedAt(address) : binary.file()->is_damaged();
   }
   return found;

@@ -56,6 +56,13 @@ TEST_CASE_METHOD(Thread, "A step by sp or fp finds the return address below the 
   CHECK(IsAt(1009, kStack + 80, 1008));
 }
 
+TEST_CASE_METHOD(Thread, "Only Go's rule follows a frame pointer to a stack at lower addresses") {
+  cursor.sp = kStack + 4096;
+  CHECK(Step({16, -16, SONDE_RULE_FP}) == SONDE_WALK_BAD_STEP);
+  REQUIRE(Step({16, -16, SONDE_RULE_GO_FP}) == SONDE_WALK_GOING);
+  CHECK(IsAt(1009, kStack + 80, 1008));
+}
+
 TEST_CASE_METHOD(Thread, "In a PLT entry the stack is one word deeper after the push") {
   const uint64_t byte = GENERATE(0, 6, 11);
   cursor.pc = 0x401020 + byte;

@@ -12,3 +12,8 @@ sonde_test(stacks_test
   PRIVATE sonde_process sonde_recorded
   NEEDS sonde workload_deep workload_deep_without_tables workload_lifecycle workload_many_rows
         workload_relay workload_shapes workload_split workload_split_static)
+
+sonde_test(go_record_test
+  SOURCES go_labels_test.cc go_stacks_test.cc
+  PRIVATE sonde_recorded
+  NEEDS sonde)

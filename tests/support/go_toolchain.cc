@@ -1,14 +1,15 @@
 #include "tests/support/go_toolchain.h"
 
+#include <cstdlib>
 #include <filesystem>
+#include <stdexcept>
 
 #include "base/file.h"
 #include "tests/support/files.h"
 
 namespace sonde {
-namespace {
 
-std::vector<std::string> Environment(bool cgo) {
+std::vector<std::string> GoToolchain::Environment(bool cgo) {
   return {"GOTOOLCHAIN=local",
           "GOPROXY=off",
           "GOFLAGS=",
@@ -17,8 +18,6 @@ std::vector<std::string> Environment(bool cgo) {
           "CXX=g++",
           cgo ? "CGO_ENABLED=1" : "CGO_ENABLED=0"};
 }
-
-}  // namespace
 
 std::optional<GoToolchain> GoToolchain::System() {
   if (!IsInstalled("go")) return std::nullopt;
@@ -31,9 +30,30 @@ std::optional<GoToolchain> GoToolchain::Release(const std::string& version) {
   return GoToolchain(go);
 }
 
+std::vector<GoToolchain> GoToolchain::UnderTest() {
+  if (const char* version = std::getenv("SONDE_TEST_GO")) {
+    const std::optional<GoToolchain> go = Release(version);
+    if (!go) throw std::runtime_error(fmt::format("Go {} is not installed", version));
+    return {*go};
+  }
+  const std::optional<GoToolchain> with_map = System();
+  const std::optional<GoToolchain> with_slice = Release("1.26");
+  if (!with_map || !with_slice) return {};
+  return {*with_map, *with_slice};
+}
+
+int GoToolchain::release() const {
+  const std::string version = Run({"version"});
+  return std::stoi(version.substr(version.find("go1.") + 4));
+}
+
 std::string GoToolchain::Build(const std::string& source, const Arguments& flags, bool cgo) const {
   const std::string path = SourcePath("tests/workloads/" + source);
-  std::string recipe = go_ + (cgo ? "+cgo" : "") + *ReadFile(path);
+  Arguments sources = {path};
+  const std::string cgo_part = path.substr(0, path.rfind('.')) + "_cgo.go";
+  if (cgo && std::filesystem::exists(cgo_part)) sources.push_back(cgo_part);
+  std::string recipe = go_ + (cgo ? "+cgo" : "");
+  for (const std::string& file : sources) recipe += *ReadFile(file);
   for (const std::string& flag : flags) recipe += flag;
   const std::string folder = BuildPath(fmt::format("go/{:x}/", std::hash<std::string>()(recipe)));
   std::string program = folder + std::filesystem::path(source).stem().string();
@@ -44,7 +64,7 @@ std::string GoToolchain::Build(const std::string& source, const Arguments& flags
   const std::string own = folder + UniqueName("build");
   Arguments command = {go_, "build", "-o", own};
   command.insert(command.end(), flags.begin(), flags.end());
-  command.push_back(path);
+  command.insert(command.end(), sources.begin(), sources.end());
   OutputOf(command, {.environment = Environment(cgo)});
   std::error_code exists;
   std::filesystem::create_hard_link(own, program, exists);

@@ -1,7 +1,7 @@
 #include "agent/runtimes/go_function_table.h"
 #include "agent/runtimes/go_layout.h"
 #include "tests/support/elf_files.h"
-#include "tests/support/go_toolchain.h"
+#include "tests/support/for_each_go.h"
 
 namespace sonde {
 namespace {
@@ -44,19 +44,6 @@ void CheckLayout(const GoFunctionTable& table, int release) {
   const GoLabelLayout labels = Must(layout.labels);
   CHECK(labels.g_labels == (release < 21 ? 360 : release < 23 || release == 25 ? 344 : 352));
   CHECK(labels.format == (release < 24 ? GoLabelFormat::kMap : GoLabelFormat::kSlice));
-}
-
-// Calls `check` with Debian's Go, which keeps labels in a map, and one that keeps them in a slice.
-// SONDE_TEST_GO names another installed release, such as 1.17, to take the second's place.
-void ForEachGo(const std::function<void(const GoToolchain&, int release)>& check) {
-  const char* other = std::getenv("SONDE_TEST_GO");
-  for (const auto& go :
-       {GoToolchain::System(), GoToolchain::Release(other != nullptr ? other : "1.26")}) {
-    if (!go) SKIP_TEST("needs Debian's Go and a release from conda-forge");
-    const std::string version = go->Run({"version"});
-    INFO(version);
-    check(*go, std::stoi(version.substr(version.find("go1.") + 4)));
-  }
 }
 
 void CheckBuild(const Arguments& flags, bool cgo) {

@@ -1,0 +1,12 @@
+// Spends its time in the C library through the standard library alone, so that Go links it itself.
+package main
+
+import "os/user"
+
+func main() {
+	for i := 0; i < 60_000; i++ {
+		if _, err := user.LookupId("0"); err != nil {
+			panic(err)
+		}
+	}
+}
