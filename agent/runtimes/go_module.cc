@@ -46,13 +46,20 @@ bool IsData(const ElfSegment& segment) {
   return segment.type == PT_LOAD && (segment.flags & PF_W) != 0;
 }
 
-Bytes FindBuildInfo(const ElfFile& file) {
-  if (const ElfSection* section = file.FindSection(".go.buildinfo")) return section->bytes;
+struct BuildInfo {
+  ElfAddress address;
+  Bytes bytes;
+};
+
+BuildInfo FindBuildInfo(const ElfFile& file) {
+  if (const ElfSection* section = file.FindSection(".go.buildinfo")) {
+    return {section->address, section->bytes};
+  }
   if (!file.sections().empty()) return {};
   for (const ElfSegment& segment : file.segments()) {
     if (!IsData(segment)) continue;
     const size_t at = AsText(segment.bytes).substr(0, kBuildInfoSearchSize).find(kBuildInfoMagic);
-    if (at != std::string_view::npos) return segment.bytes.subspan(at);
+    if (at != std::string_view::npos) return {segment.address + at, segment.bytes.subspan(at)};
   }
   return {};
 }
@@ -60,15 +67,13 @@ Bytes FindBuildInfo(const ElfFile& file) {
 // The format is described in debug/buildinfo. Before Go 1.18 the version is behind two pointers.
 std::string_view ReadVersion(const ElfFile& file, const Relocations& relocations) {
   constexpr uint8_t kVersionIsInline = 2;
-  ByteReader reader(FindBuildInfo(file), kBuildInfoMagic.size() + 1);
+  const BuildInfo info = FindBuildInfo(file);
+  ByteReader reader(info.bytes, kBuildInfoMagic.size() + 1);
   if ((reader.Read<uint8_t>() & kVersionIsInline) != 0) {
     reader.Skip(2 * kWord);
     return AsText(reader.ReadBytes(reader.ReadUleb128()));
   }
-  const ElfSection* section = file.FindSection(".go.buildinfo");
-  const ElfAddress string = section != nullptr
-                                ? relocations.PointerAt(section->address + reader.offset())
-                                : ElfAddress{reader.Read<uint64_t>()};
+  const ElfAddress string = relocations.PointerAt(info.address + reader.offset());
   const auto size = ByteReader(file.BytesAt(string), kWord).Read<uint64_t>();
   return AsText(ByteReader(file.BytesAt(relocations.PointerAt(string))).ReadBytes(size));
 }
@@ -211,7 +216,7 @@ std::optional<GoModule> SearchForModule(const ElfFile& file, const Relocations& 
 
 bool IsGoProgram(const ElfFile& file) {
   return file.FindSection(".gopclntab") != nullptr ||
-         !file.FindNote("Go", kGoBuildIdNote).empty() || !FindBuildInfo(file).empty();
+         !file.FindNote("Go", kGoBuildIdNote).empty() || !FindBuildInfo(file).bytes.empty();
 }
 
 Result<GoModule> FindGoModule(const ElfFile& file) {

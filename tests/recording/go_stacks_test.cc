@@ -97,10 +97,11 @@ TEST_CASE("The C library keeps its Go callers in a program that Go's own linker 
   ForEachGo([](const GoToolchain& go, int) {
     const Recorded recorded =
         RecordCommand({go.Build("user_lookups.go", {"-ldflags=-s -w"}, true)});
-    const Recorded part = Within(recorded, "getpwuid_r");
+    const Recorded part = Within(recorded, "getgrgid_r");
     INFO(part.Describe());
     CHECK(part.Percent([](const RecordedStack& stack) {
-      return stack.Passes({"main.main", "os/user.LookupId", "runtime.asmcgocall", "getpwuid_r"});
+      return stack.Passes(
+          {"main.main", "os/user.LookupGroupId", "runtime.asmcgocall", "getgrgid_r"});
     }) >= 90);
   });
 }

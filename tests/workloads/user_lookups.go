@@ -4,8 +4,8 @@ package main
 import "os/user"
 
 func main() {
-	for i := 0; i < 60_000; i++ {
-		if _, err := user.LookupId("0"); err != nil {
+	for i := 0; i < 40_000; i++ {
+		if _, err := user.LookupGroupId("0"); err != nil {
 			panic(err)
 		}
 	}
