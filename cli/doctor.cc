@@ -6,6 +6,7 @@
 #include "agent/recorder/sampler_registry.h"
 #include "agent/samplers/bpf_support.h"
 #include "agent/samplers/host_samplers.h"
+#include "agent/samplers/perf_sampler.h"
 #include "agent/samplers/privileges.h"
 #include "agent/symbols/kernel_symbols.h"
 #include "base/text.h"
@@ -38,6 +39,12 @@ Finding TrySampler(const std::string& name) {
   return fmt::format("{} of {} test samples had complete stacks", complete, quality.samples);
 }
 
+Finding TryKernelFrames() {
+  if (!CheckPerfSupport().ok()) return Fail("they need a sampler that works");
+  SONDE_TRY(CheckPerfSeesKernel());
+  return "time in the kernel can be sampled";
+}
+
 Finding TryKernelNames() {
   const std::vector<uint64_t> any_address = {UINT64_MAX / 2};
   SONDE_TRY(KernelSymbols().Symbolize(any_address));
@@ -58,7 +65,7 @@ Finding CheckFileAccess() {
 }
 
 std::string Row(std::string_view subject, const Finding& finding) {
-  return fmt::format("{:<14}{:<5}{}\n", subject, finding.ok() ? "ok" : "no",
+  return fmt::format("{:<15}{:<5}{}\n", subject, finding.ok() ? "ok" : "no",
                      Printable(finding.ok() ? *finding : finding.error().message));
 }
 
@@ -74,11 +81,15 @@ Result<int> Doctor() {
     if (finding.ok() && best.empty()) best = type.name;
     SONDE_TRY(PrintResult(Row(type.name + " sampler", finding)));
   }
-  SONDE_TRY(
-      PrintResult(Row("kernel names", TryKernelNames()) + Row("binaries", CheckFileAccess())));
+  SONDE_TRY(PrintResult(Row("kernel frames", TryKernelFrames()) +
+                        Row("kernel names", TryKernelNames()) +
+                        Row("binaries", CheckFileAccess())));
   SONDE_TRY(PrintResult(best.empty()
                             ? "\nNo sampler works here.\n"
                             : fmt::format("\nRecordings will use the {} sampler.\n", best)));
+  if (best == "perf") {
+    SONDE_TRY(PrintResult("It sees no Go labels, and only the top 64 KiB of a stack.\n"));
+  }
   return best.empty() ? kExitFailure : kExitSuccess;
 }
 

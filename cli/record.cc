@@ -96,7 +96,18 @@ Result<RecordingOptions> OptionsFrom(const RecordFlags& flags) {
                 "give one thing to record: --pid, --name, --cgroup, --all, or -- and a command");
   }
   if (flags.command.empty() && !options.duration) options.duration = kDefaultDuration;
+  options.needs_kernel_frames = flags.recording.stacks && options.stacks != Stacks::kUser;
   return options;
+}
+
+// A key that only the program can set, or nothing.
+std::string ProgramLabelIn(const View& view) {
+  for (const auto& keys : {view.by, view.where.Keys()}) {
+    for (const std::string& key : keys) {
+      if (!IsBuiltInLabel(key)) return key;
+    }
+  }
+  return "";
 }
 
 void AwaitEnd(LocalRecording& recording, const RecordingOptions& options, const Signals& signals,
@@ -156,6 +167,7 @@ Result<int> Record(const RecordFlags& flags) {
   SONDE_ASSIGN(const Output output, Output::Prepare(flags.output));
   SONDE_TRY(
       ApplyView(Profile(), output.view()));  // An unknown --value, before it costs a recording.
+  options.needed_label = ProgramLabelIn(output.view());
   const Signals signals;
   std::unique_ptr<HeldCommand> command;
   if (!flags.command.empty()) {

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <condition_variable>
 #include <csignal>
 #include <deque>
@@ -46,24 +47,37 @@ Status Validate(const RecordingOptions& options) {
   return {};
 }
 
+// For the error of a sampler that the user chose.
+std::string OtherChoice(const RecordingOptions& options) {
+  if (options.needs_kernel_frames || !options.needed_label.empty()) return "";
+  const std::vector<std::string> usable = UsableSamplers();
+  if (usable.empty() || std::ranges::count(usable, options.sampler) != 0) return "";
+  return "; or pass --sampler " + usable.front();
+}
+
 Result<StartedSampler> StartSampler(const RecordingOptions& options) {
-  std::optional<Error> failure;
+  std::optional<Error> first;
+  std::string failures;
   std::string names = "auto";
   for (const SamplerType& type : RegisteredSamplers()) {
     names += ", " + type.name;
     if (options.sampler != "auto" && options.sampler != type.name) continue;
-    auto sampler = type.start(options).Within("cannot start the " + type.name + " sampler");
-    if (sampler.ok()) {
-      return StartedSampler{type.name, *std::move(sampler), failure ? failure->message : ""};
+    auto sampler = type.start(options);
+    if (sampler.ok()) return StartedSampler{type.name, *std::move(sampler), failures};
+    const Error& error = sampler.error();
+    // No other sampler will like a bad target better, and a cause that they share is not theirs.
+    if (error.kind == ErrorKind::kInvalid || (first && first->message == error.message)) {
+      return error;
     }
-    // No other sampler will like a bad target better.
-    if (sampler.error().kind == ErrorKind::kInvalid) return sampler.error();
-    failure = failure ? Fail(failure->kind, "{}; and {}", failure->message, sampler.error().message)
-                      : sampler.error();
+    failures += fmt::format("{} start the {} sampler: {}", first ? ". Cannot" : "cannot", type.name,
+                            error.message);
+    if (!first) first = error;
   }
-  if (failure) return *failure;
-  return Fail(ErrorKind::kInvalid, "this program has no sampler {}; it has {}",
-              Quote(options.sampler), names);
+  if (!first) {
+    return Fail(ErrorKind::kInvalid, "this program has no sampler {}; it has {}",
+                Quote(options.sampler), names);
+  }
+  return Error{first->kind, failures + (options.sampler == "auto" ? "" : OtherChoice(options))};
 }
 
 // Checks that the target exists. For one that can end, gives a descriptor that then turns readable.

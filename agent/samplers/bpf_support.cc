@@ -35,7 +35,8 @@ Status CheckBpfPrivileges() {
   need(is_administrator || HasCapability(CAP_PERFMON), "CAP_PERFMON");
   need(HasCapability(CAP_SYS_PTRACE), "CAP_SYS_PTRACE");
   if (missing.empty()) return {};
-  return Fail(ErrorKind::kDenied, "missing {}; run as root", missing);
+  return Fail(ErrorKind::kDenied, "missing {}; {}", missing,
+              geteuid() == 0 ? "grant that to the container or service" : "run as root");
 }
 
 Status CheckKernelHasBtf() {

@@ -21,7 +21,11 @@ Result<std::vector<int>> OnlineCpus();
 // A timer on the software CPU clock, which every machine has. It counts while the CPU is not idle.
 Result<perf_event_attr> CpuTimer(int hz);
 
-// `pid` -1 is every process on `cpu`. A refusal names the remedy.
+// An event that counts nothing, on the monotonic clock. It needs the least privilege of any.
+perf_event_attr QuietEvent();
+
+// `pid` -1 is every process on `cpu`. A refusal names the remedy. ErrorKind::kNotFound means that
+// the thread has ended.
 Result<UniqueFd> OpenPerfEvent(perf_event_attr attributes, pid_t pid, int cpu,
                                unsigned long flags = 0);
 
@@ -37,6 +41,9 @@ class PerfRing {
 
   int fd() const { return event_.get(); }
 
+  // Opens an event that writes to this ring, whose CPU and clock it has to share.
+  Result<UniqueFd> OpenWriter(const perf_event_attr& attributes, pid_t pid, int cpu) const;
+
   // Visits the records written so far. `body` follows the header, and lasts only for the visit.
   void Read(const std::function<void(const perf_event_header& header, Bytes body)>& visit);
 
@@ -49,5 +56,12 @@ class PerfRing {
   size_t size_;                   // Of the whole mapping.
   std::vector<uint8_t> wrapped_;  // A record that runs over the end.
 };
+
+// A ring on each of `cpus` for events on the monotonic clock. It turns readable when a quarter
+// full, and outlasts the threads that write to it.
+Result<std::vector<std::unique_ptr<PerfRing>>> MapSharedRings(const std::vector<int>& cpus,
+                                                              size_t size);
+
+std::vector<int> DescriptorsOf(const std::vector<std::unique_ptr<PerfRing>>& rings);
 
 }  // namespace sonde

@@ -22,6 +22,25 @@ MappedRegion ReadRegion(ByteReader& reader) {
   return region;
 }
 
+EventTime TimeOf(Bytes body) {
+  return ByteReader(body, body.size() - sizeof(EventTime)).Read<EventTime>();
+}
+
+std::optional<ThreadEvent> ParseThreadEvent(const perf_event_header& header, Bytes body) {
+  if (header.type != PERF_RECORD_FORK && header.type != PERF_RECORD_COMM) return std::nullopt;
+  ByteReader reader(body);
+  ThreadEvent event{.time = TimeOf(body), .pid = reader.Read<pid_t>()};
+  if (header.type == PERF_RECORD_FORK) {
+    event.parent = reader.Read<pid_t>();
+    event.tid = reader.Read<pid_t>();
+    event.creator = reader.Read<pid_t>();
+  } else {
+    event.tid = reader.Read<pid_t>();
+    event.name = reader.ReadCString();
+  }
+  return reader.ok() && event.pid > 0 ? std::optional(std::move(event)) : std::nullopt;
+}
+
 }  // namespace
 
 void RequestProcessEvents(perf_event_attr& attributes) {
@@ -34,7 +53,7 @@ void RequestProcessEvents(perf_event_attr& attributes) {
 
 std::optional<ProcessEvent> ParseProcessEvent(const perf_event_header& header, Bytes body) {
   using Kind = ProcessEvent::Kind;
-  ProcessEvent event{.time = ByteReader(body, body.size() - sizeof(EventTime)).Read<EventTime>()};
+  ProcessEvent event{.time = TimeOf(body)};
   if (header.type == PERF_RECORD_LOST) return event;
   ByteReader reader(body);
   event.pid = reader.Read<pid_t>();
@@ -69,10 +88,33 @@ Result<std::unique_ptr<PerfProcessEvents>> PerfProcessEvents::Open(const std::ve
   return events;
 }
 
-std::vector<int> PerfProcessEvents::Descriptors() const {
-  std::vector<int> fds(rings_.size());
-  std::transform(rings_.begin(), rings_.end(), fds.begin(), [](auto& ring) { return ring->fd(); });
-  return fds;
+Result<std::unique_ptr<PerfProcessEvents>> PerfProcessEvents::OpenUnattached(
+    const std::vector<int>& cpus) {
+  std::unique_ptr<PerfProcessEvents> events(new PerfProcessEvents);
+  events->cpus_ = cpus;
+  SONDE_ASSIGN(events->rings_, MapSharedRings(cpus, kRingSize));
+  return events;
+}
+
+Result<std::vector<UniqueFd>> PerfProcessEvents::Watch(pid_t tid,
+                                                       const perf_event_attr& timer) const {
+  perf_event_attr attributes = QuietEvent();
+  RequestProcessEvents(attributes);
+  attributes.inherit = timer.inherit;
+  attributes.inherit_thread = timer.inherit_thread;
+  std::vector<UniqueFd> watchers;
+  for (size_t i = 0; i < cpus_.size(); ++i) {
+    SONDE_ASSIGN(watchers.emplace_back(), rings_[i]->OpenWriter(attributes, tid, cpus_[i]));
+  }
+  return watchers;
+}
+
+std::vector<int> PerfProcessEvents::Descriptors() const { return DescriptorsOf(rings_); }
+
+std::vector<ThreadEvent> PerfProcessEvents::TakeThreadEvents() {
+  std::stable_sort(thread_events_.begin(), thread_events_.end(),
+                   [](const ThreadEvent& a, const ThreadEvent& b) { return a.time < b.time; });
+  return std::exchange(thread_events_, {});
 }
 
 void PerfProcessEvents::ReadRings() {
@@ -81,6 +123,8 @@ void PerfProcessEvents::ReadRings() {
     ring->Read([&](const perf_event_header& header, Bytes body) {
       bytes += header.size;
       if (auto event = ParseProcessEvent(header, body)) held_.push_back(std::move(*event));
+      if (cpus_.empty()) return;
+      if (auto event = ParseThreadEvent(header, body)) thread_events_.push_back(std::move(*event));
     });
     // The kernel reports a loss only with the next record on that CPU, which may be long in coming.
     constexpr size_t kLargestRecord = 4096 + 128;

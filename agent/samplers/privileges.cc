@@ -18,6 +18,11 @@ bool HasCapability(int capability) {
          (data[capability / 32].effective >> (capability % 32) & 1) != 0;
 }
 
+bool HasSeccompFilter() {
+  const Result<std::string> status = ReadFile("/proc/self/status");
+  return status.ok() && status->find("\nSeccomp:\t2") != std::string::npos;
+}
+
 std::optional<int> KernelSetting(const std::string& name) {
   const Result<std::string> text = ReadFile("/proc/sys/kernel/" + name);
   return text.ok() ? ParseInteger<int>(Trim(*text)) : std::nullopt;

@@ -9,6 +9,9 @@ namespace sonde {
 // `capability` is a CAP_ number.
 bool HasCapability(int capability);
 
+// Whether a filter, such as a container's, decides which system calls we may make.
+bool HasSeccompFilter();
+
 // The number in /proc/sys/kernel/NAME.
 std::optional<int> KernelSetting(const std::string& name);
 

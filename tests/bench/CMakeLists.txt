@@ -12,3 +12,10 @@ sonde_bench(kernel_time_bench
   SOURCES kernel_time_bench.cc
   PRIVATE sonde_samplers stack_id_peer
   NEEDS workload_deep workload_deep_frame_pointers)
+
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
+sonde_bench(completeness_bench
+  SOURCES completeness_bench.cc
+  PRIVATE sonde_process sonde_recorded PkgConfig::LIBDW
+  NEEDS sonde)
+target_compile_options(completeness_bench PRIVATE -O0)

@@ -25,6 +25,17 @@ for version in v1 v2; do
   echo $deep > /tmp/$version/outer/inner/cgroup.procs
   $record -o cgroup-$version.sonde --cgroup /tmp/$version/outer --duration 1s
 done
+perf="sonde record --sampler perf --hz 49"
+$perf -o perf-cgroup.sonde --cgroup /tmp/v2/outer --duration 1s
+chmod 777 . && cat /proc/sys/kernel/perf_event_paranoid > paranoid
+user="become --reuid 1000 --regid 1000 --clear-groups"
+$user sonde doctor > doctor
+all=+bpf,+perfmon,+sys_ptrace,+dac_read_search,+checkpoint_restore,+syslog
+$user --inh-caps $all --ambient-caps $all $record --pid $deep --duration 1s 2> capabilities
+all=+sys_admin,+sys_ptrace,+dac_read_search,+syslog
+$user --inh-caps $all --ambient-caps $all $record -o administrator.sonde --pid $deep --duration 1s
+echo 2 > /proc/sys/kernel/perf_event_paranoid
+$user sonde record --hz 49 -o perf-user.sonde -- deep 100 0.5
 kill $deep
 cat /sys/devices/system/cpu/possible /sys/devices/system/cpu/online > cpus
 $record -o cpus.sonde -- sh -c 'taskset -c 0 deep 1 1 & taskset -c 2 deep 2 1 & taskset -c 3 deep 3 1; wait'
@@ -44,6 +55,7 @@ TEST_CASE("Every BPF program loads and works on Debian's stock 6.1 kernel") {
   Guest guest;
   guest.AddProgram(Program("sonde"), "sonde");
   guest.AddProgram(BuildPath("bench/kernel_time_bench"), "kernel_time_bench");
+  guest.AddProgram("/usr/bin/setpriv", "become");  // Busybox's cannot change the user.
   guest.AddProgram(Workload("deep"), "deep");
   guest.AddProgram(Workload("deep_frame_pointers"), "deep_frame_pointers");
   guest.AddProgram(go->Build("tenants.go"), "tenants");
@@ -51,16 +63,19 @@ TEST_CASE("Every BPF program loads and works on Debian's stock 6.1 kernel") {
   INFO(console);
 
   CHECK(guest.Output("release").starts_with("6.1."));
-  for (const std::string name :
-       {"command", "pid", "name", "all", "cgroup-v1", "cgroup-v2", "namespace"}) {
+  for (const std::string name : {"command", "pid", "name", "all", "cgroup-v1", "cgroup-v2",
+                                 "namespace", "administrator", "perf-cgroup", "perf-user"}) {
     const Recorded recorded = Recorded::FromBytes(guest.Output(name + ".sonde"));
     INFO(name << ": " << recorded.Describe());
-    CHECK(recorded.profile.quality.in_kernel > 0);
+    CHECK((recorded.profile.quality.in_kernel > 0) == !name.starts_with("perf-"));
     CHECK(recorded.Where([](const auto& stack) { return stack.Has("leaf"); })
               .Percent([](const auto& stack) {
                 return stack.Passes({"_start", "main", "leaf"});
               }) == 100);
   }
+  CHECK(guest.Output("paranoid") == "3\n");
+  CHECK_THAT(guest.Output("doctor"), Has("perf_event_paranoid is 3") && Has("No sampler works"));
+  CHECK_THAT(guest.Output("capabilities"), Has("CAP_SYS_ADMIN"));
   CHECK(guest.Output("cpus") == "0-127\n0,2-3\n");
   const Recorded cpus = Recorded::FromBytes(guest.Output("cpus.sonde"));
   for (const std::string level : {"level0", "level1", "level2"}) {

@@ -17,3 +17,8 @@ sonde_test(go_record_test
   SOURCES go_labels_test.cc go_stacks_test.cc
   PRIVATE sonde_recorded
   NEEDS sonde)
+
+sonde_test(perf_sampler_test
+  SOURCES perf_sampler_test.cc privileges_test.cc
+  PRIVATE sonde_recorded
+  NEEDS sonde workload_confined workload_deep workload_lifecycle workload_relay workload_split)

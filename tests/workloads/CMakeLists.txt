@@ -26,3 +26,4 @@ add_library(workload_relay MODULE relay.c)
 target_compile_options(workload_relay PRIVATE -O2 -fomit-frame-pointer)
 set_target_properties(workload_relay PROPERTIES
   PREFIX "" OUTPUT_NAME relay LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
+sonde_workload(confined SOURCES confined.c)

@@ -1,0 +1,217 @@
+#include "agent/samplers/perf_sampler.h"
+
+#include <algorithm>
+
+#include "agent/process/process_files.h"
+#include "agent/samplers/perf_targets.h"
+#include "agent/samplers/perf_thread_names.h"
+#include "agent/unwind/walker.h"
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+EventTime Now() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
+
+// Adds to `reported` how far `total` has grown beyond `so_far`.
+void ReportGrowth(uint64_t total, uint64_t& so_far, uint64_t& reported) {
+  if (total > so_far) reported += total - std::exchange(so_far, total);
+}
+
+// What holds for the whole recording.
+std::set<std::string> StandingNotes(const RecordingOptions& options, const Status& kernel) {
+  std::set<std::string> notes;
+  if (!kernel.ok()) {
+    notes.insert("there are no kernel frames, and time in the kernel counts as missed: " +
+                 kernel.error().message);
+  }
+  if (options.target.kind == Target::Kind::kName) {
+    notes.insert(
+        "the perf sampler searches for new processes, and overlooks those that last less than "
+        "about 0.1 s");
+  }
+  return notes;
+}
+
+class PerfSampler final : public Sampler {
+ public:
+  PerfSampler(const RecordingOptions& options, std::set<std::string> notes,
+              std::unique_ptr<PerfProcessEvents> events, std::unique_ptr<PerfTimers> timers,
+              std::unique_ptr<PerfTargets> targets)
+      : period_(1'000'000'000 / options.hz),
+        deadline_(options.duration ? Now() + options.duration->count() : UINT64_MAX),
+        notes_(std::move(notes)),
+        events_(std::move(events)),
+        timers_(std::move(timers)),
+        targets_(std::move(targets)),
+        processes_(*events_),
+        walker_(processes_) {}
+
+  std::vector<int> Descriptors() const override {
+    std::vector<int> fds = events_->Descriptors();
+    for (const int fd : timers_->Descriptors()) fds.push_back(fd);
+    return fds;
+  }
+
+  Result<bool> Drain(SampleSink& sink) override {
+    Quality& quality = sink.quality();
+    quality.notes.insert(notes_.begin(), notes_.end());
+    CatchUp();
+    if (!stopped_) MeetNewTargets(quality);
+    // First, so that every sample of the time that they show gets counted.
+    const auto totals =
+        std::exchange(totals_are_due_, false) ? std::optional(timers_->ReadTotals()) : std::nullopt;
+    timers_->Read([this] { CatchUp(); }, [&](PerfSample& sample) { Deliver(sample, sink); });
+    if (totals) {
+      ReportGrowth(stopped_ ? timers_->ReadTotals().lost : totals->lost, lost_, quality.lost);
+      const uint64_t explained = (ticks_ + lost_) * period_;
+      ReportGrowth(totals->cpu_time - std::min(totals->cpu_time, explained), missed_,
+                   quality.missed_cpu);
+    }
+    return true;
+  }
+
+  void Sweep() override {
+    processes_.Sweep([](pid_t) {});
+    names_.Sweep();
+    targets_->Sweep();
+    timers_->Sweep();
+    earlier_heeded_timers_ = std::exchange(heeded_timers_, {});
+    totals_are_due_ = true;
+  }
+
+  void Stop() override {
+    timers_->Stop();
+    stopped_ = totals_are_due_ = true;
+  }
+
+  bool matched() const override { return targets_->matched(); }
+
+ private:
+  void CatchUp() {
+    processes_.CatchUp();
+    for (const ThreadEvent& event : events_->TakeThreadEvents()) {
+      names_.Apply(event);
+      targets_->Apply(event);
+    }
+  }
+
+  // Looks at them now, as they may be gone when their first samples are read.
+  void MeetNewTargets(Quality& quality) {
+    PerfTargets::News news = targets_->Update();
+    quality.missed_cpu += news.missed_cpu;
+    quality.notes.merge(news.notes);
+    if (news.attached.empty()) return;
+    CatchUp();
+    for (const pid_t tid : news.attached_threads) names_.Reread(tid);
+    for (const pid_t pid : news.attached) {
+      Process& process = processes_.At(pid, Now());
+      // No events came while it was not a target.
+      if (targets_->IsSearched()) ProcessTable::Distrust(process);
+      processes_.Resolve(process, {}, Now(), false);
+    }
+  }
+
+  // A thread that both inherited timers and was given its own must not count twice.
+  bool IsHeeded(const PerfSample& sample) {
+    const std::pair key(sample.tid, sample.cpu);
+    const auto earlier = earlier_heeded_timers_.find(key);
+    const bool is_known = earlier != earlier_heeded_timers_.end();
+    if (is_known && earlier->second != sample.timer) return false;
+    return heeded_timers_.try_emplace(key, sample.timer).first->second == sample.timer;
+  }
+
+  WalkState Walk(Process& process, PerfSample& raw) {
+    frames_.clear();
+    if (!raw.registers) return SONDE_WALK_COMPLETE;
+    if (raw.is_32_bit) return SONDE_WALK_32_BIT;
+    const WalkState end = walker_.Walk(process, raw.time, {*raw.registers}, raw.stack, frames_);
+    // While exec builds an address space, the registers are of one that is gone.
+    const bool is_in_exec =
+        !raw.kernel_frames.empty() && raw.stack.empty() && frames_.empty() && process.since != 0;
+    return is_in_exec ? SONDE_WALK_COMPLETE : end;
+  }
+
+  void Deliver(PerfSample& raw, SampleSink& sink) {
+    ++ticks_;
+    if (raw.time > deadline_ || !targets_->Covers(raw.pid, raw.time) || !IsHeeded(raw)) return;
+    Process& process = processes_.At(raw.pid, raw.time);
+    const WalkState end = Walk(process, raw);
+    const bool is_go = std::ranges::any_of(
+        frames_, [](const UserFrame& frame) { return frame.binary->go_functions() != nullptr; });
+    if (is_go) {
+      sink.quality().notes.insert(
+          "the perf sampler sees no Go labels, nor which goroutine the runtime or C code works "
+          "for; the bpf sampler does");
+    }
+    const std::string comm = names_.At(raw.pid, raw.time);
+    const std::string thread = names_.At(raw.tid, raw.time);
+    sink.Add({.pid = raw.pid,
+              .comm = comm,
+              .thread = thread,
+              .container = processes_.ContainerOf(process),
+              .weight = period_,
+              .kernel_frames = raw.kernel_frames,
+              .user_frames = frames_,
+              .end = end,
+              .labels_unreadable = is_go});
+  }
+
+  const int64_t period_;
+  const EventTime deadline_;  // The recording ends it, but we may be stopped or stuck.
+  const std::set<std::string> notes_;
+  const std::unique_ptr<PerfProcessEvents> events_;
+  const std::unique_ptr<PerfTimers> timers_;
+  const std::unique_ptr<PerfTargets> targets_;
+  ProcessTable processes_;
+  Walker walker_;
+  PerfThreadNames names_;
+  // By thread and CPU, since the last sweep and before it.
+  std::map<std::pair<pid_t, size_t>, uint64_t> heeded_timers_;
+  std::map<std::pair<pid_t, size_t>, uint64_t> earlier_heeded_timers_;
+  std::vector<UserFrame> frames_;  // Of the sample at hand.
+
+  uint64_t ticks_ = 0;  // Samples read, whether kept or not.
+  uint64_t lost_ = 0;
+  uint64_t missed_ = 0;
+  bool totals_are_due_ = false;
+  bool stopped_ = false;
+};
+
+}  // namespace
+
+Status CheckPerfSupport() {
+  SONDE_TRY(OpenPerfEvent(QuietEvent(), 0, -1));
+  return {};
+}
+
+Status CheckPerfSeesKernel() {
+  perf_event_attr attributes = QuietEvent();
+  attributes.exclude_kernel = 0;
+  if (OpenPerfEvent(attributes, 0, -1).ok()) return {};
+  return Fail(ErrorKind::kDenied,
+              "sampling the kernel needs root, CAP_PERFMON or kernel.perf_event_paranoid at 1");
+}
+
+Result<std::unique_ptr<Sampler>> StartPerfSampler(const RecordingOptions& options) {
+  SONDE_TRY(CheckPerfSupport());
+  if (!options.needed_label.empty()) {
+    return Fail(
+        "it cannot see a program's labels, such as {}; use the bpf sampler, or select and group "
+        "only by comm, pid, thread and container",
+        Quote(options.needed_label));
+  }
+  const Status kernel = CheckPerfSeesKernel();
+  if (!kernel.ok() && (options.needs_kernel_frames || options.stacks == Stacks::kKernel)) {
+    return Fail(ErrorKind::kDenied, "{}; or pass --stacks user", kernel.error().message);
+  }
+  SONDE_TRY(CheckProcMatchesPidNamespace());
+  SONDE_ASSIGN(const std::vector<int> cpus, OnlineCpus());
+  SONDE_ASSIGN(auto events, PerfProcessEvents::OpenUnattached(cpus));
+  SONDE_ASSIGN(auto timers, PerfTimers::Open(options, kernel.ok(), cpus, *events));
+  SONDE_ASSIGN(auto targets, PerfTargets::Start(options.target, *timers));
+  return std::make_unique<PerfSampler>(options, StandingNotes(options, kernel), std::move(events),
+                                       std::move(timers), std::move(targets));
+}
+
+}  // namespace sonde

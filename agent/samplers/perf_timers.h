@@ -1,0 +1,70 @@
+// The timers of the perf sampler, and a ring on each CPU for their samples. A thread has a timer
+// for each CPU, because the kernel lets only such timers be inherited. For one thread at a time.
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "agent/recorder/options.h"
+#include "agent/samplers/perf_process_events.h"
+#include "agent/samplers/perf_samples.h"
+
+namespace sonde {
+
+class PerfTimers {
+ public:
+  struct Totals {
+    uint64_t cpu_time = 0;  // That the threads with timers used, sampled or not.
+    uint64_t lost = 0;      // Samples that found their ring full.
+  };
+
+  using Visitor = std::function<void(PerfSample& sample)>;
+
+  // `events` must outlive the result. Timers run from when they are attached, but a command's from
+  // its exec.
+  static Result<std::unique_ptr<PerfTimers>> Open(const RecordingOptions& options, bool sees_kernel,
+                                                  std::vector<int> cpus, PerfProcessEvents& events);
+
+  Status AttachToEverything();
+  // Covers the threads that `tid` starts from now on as well, and for a command or a cgroup its
+  // child processes. ErrorKind::kNotFound if it has ended.
+  Status AttachToThread(pid_t pid, pid_t tid);
+  void Detach(pid_t pid);
+
+  // Closes the timers whose thread has ended with all its heirs.
+  void Sweep();
+  void Stop();
+
+  // Readable when a ring is filling up.
+  std::vector<int> Descriptors() const;
+
+  // Visits at most a ringful for each CPU. `catch_up` is called between the taking of a sample and
+  // its visit.
+  void Read(const std::function<void()>& catch_up, const Visitor& visit);
+
+  // Takes a system call for each timer.
+  Totals ReadTotals() const;
+
+ private:
+  struct Attachment {
+    pid_t pid = 0;
+    std::vector<UniqueFd> timers;
+    std::vector<UniqueFd> watchers;  // They write the process events.
+  };
+
+  PerfTimers(const perf_event_attr& attributes, std::vector<int> cpus, PerfProcessEvents& events)
+      : attributes_(attributes), cpus_(std::move(cpus)), events_(events) {}
+
+  Status MapRings(int hz);
+  void Retire(const std::function<bool(const Attachment&)>& is_done);
+
+  const perf_event_attr attributes_;
+  const std::vector<int> cpus_;
+  PerfProcessEvents& events_;
+  std::vector<std::unique_ptr<PerfRing>> rings_;
+  std::list<Attachment> attachments_;
+  Totals retired_;
+  uint64_t lost_in_records_ = 0;
+};
+
+}  // namespace sonde
