@@ -6,7 +6,7 @@ cd "$(dirname "$0")/../.."
 # shellcheck source=ci/packages.sh
 . ci/packages.sh
 
-install_build_packages "${TEST_PACKAGES[@]}" linux-perf xz-utils git
+install_build_packages "${TEST_PACKAGES[@]}" linux-perf libc6-dbg xz-utils git
 cmake --preset release -DSONDE_BUILD_TESTS=ON >&2
 cmake --build build --target completeness_bench >&2
 exec build/bench/completeness_bench "$@"

@@ -140,6 +140,11 @@ class EntryCode {
   std::map<std::string, Module> modules_;
 };
 
+// perf often stops in these, a frame or two short of the entry point, which loses nothing.
+bool StartsMainOrThread(std::string_view function) {
+  return function.starts_with("__libc_start_") || function.starts_with("start_thread");
+}
+
 bool TakesStackAway(std::string_view kernel_function) {
   return kernel_function.starts_with("do_exit") || kernel_function.starts_with("load_elf_binary");
 }
@@ -183,6 +188,7 @@ Share MeasureSonde(const std::string& sampler, const Work& work, const Subproces
     if (!has_user_stack) continue;
     const Frame& root = profile.frames[path.front()];
     const bool complete =
+        StartsMainOrThread(profile.functions[root.function].name) ||
         entry_code.Holds(profile.modules[root.module].path, ElfAddress{root.address});
     const int64_t samples = profile.ValuesOf(i)[1];
     share.Add(complete, samples);
@@ -216,8 +222,9 @@ Share MeasurePerf(const std::string& call_graph, const Work& work, const Subproc
       const auto offset = ParseInteger<uint64_t>(root.substr(0, root.find(' ')), 16);
       const size_t module = root.rfind(" (") + 2;
       if (has_user_stack) {
-        share.Add(offset && entry_code.Holds(root.substr(module, root.size() - module - 1),
-                                             FileOffset{*offset}),
+        share.Add(StartsMainOrThread(root.substr(root.find(' ') + 1)) ||
+                      (offset && entry_code.Holds(root.substr(module, root.size() - module - 1),
+                                                  FileOffset{*offset})),
                   1);
       }
       root.clear();
