@@ -29,7 +29,7 @@ check() {
     [ ! -e "$passed/$key" ] || return 0
   fi
   case $source in
-    *.bpf.c) flags=(-- "@build/bpf/compile_flags.rsp") ;;
+    *.bpf.c) mapfile -t flags < <(echo -- && tr -d '"' <build/bpf/compile_flags.rsp) ;;
     *) flags=(-p build --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-error) ;;
   esac
   if ! output=$(clang-tidy --quiet "$source" "${flags[@]}" 2>&1); then

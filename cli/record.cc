@@ -186,7 +186,7 @@ Result<int> Record(const RecordFlags& flags) {
   const Status written = WriteOutcome(outcome, options.target, output, signals);
   const bool timed_out = outcome.end.ok() && outcome.end->reason == RecordingEnd::Reason::kDuration;
   const int code = command ? AwaitCommand(*command, signals, timed_out) : kExitSuccess;
-  SONDE_TRY(written);
+  if (!written.ok()) return written.error();
   return code;
 }
 

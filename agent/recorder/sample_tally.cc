@@ -49,7 +49,7 @@ uint32_t SampleTally::InternLabels(const Sample& sample) {
   return entry->second;
 }
 
-uint32_t SampleTally::InternLocation(const Location& location) {
+char32_t SampleTally::InternLocation(const Location& location) {
   const auto [entry, is_new] = location_ids_.try_emplace(location, locations_.size());
   if (!is_new) return entry->second;
   locations_.push_back(location);

@@ -49,7 +49,7 @@ class SampleTally final : public SampleSink {
   };
 
   uint32_t InternLabels(const Sample& sample);
-  uint32_t InternLocation(const Location& location);
+  char32_t InternLocation(const Location& location);
 
   std::vector<Location> locations_;
   std::unordered_map<Location, uint32_t, LocationTraits, LocationTraits> location_ids_;
