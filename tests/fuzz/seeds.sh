@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# Writes one fuzz target's first inputs into a folder.
+# Usage: tests/fuzz/seeds.sh elf|cfi|gopclntab|proc FOLDER
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+mkdir -p "$2"
+cd "$2"
+
+# Without a C runtime or padding, these are a few kilobytes each.
+compile() {
+  gcc -O2 -nostdlib -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,--build-id \
+    "$here/seed.c" -o "$@"
+}
+
+native_seeds() {
+  compile library -shared -fPIC
+  compile stripped -shared -fPIC -s -fcf-protection -Wl,-z,ibtplt,--hash-style=sysv
+  compile static -static -Wl,--no-eh-frame-hdr
+  compile debug_frame -static -g1 -fno-asynchronous-unwind-tables
+  objcopy --compress-debug-sections=zlib debug_frame compressed
+  cp library no_sections
+  dd if=/dev/zero of=no_sections bs=1 seek=40 count=8 conv=notrunc status=none # e_shoff
+}
+
+go_seeds() {
+  local go number=0
+  for go in go "${SONDE_CACHE:-$HOME/.cache/sonde}"/go-1.{17,26}/bin/go; do
+    command -v "$go" >/dev/null || continue
+    GOROOT='' GOFLAGS='' GOTOOLCHAIN=local CGO_ENABLED=0 \
+      "$go" build -ldflags='-s -w' -o "program$((number += 1))" "$here/seed.go"
+  done
+}
+
+# The first letter picks the parser: see proc_fuzzer.cc.
+proc_seeds() {
+  local id=0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef
+  local word='\0\0\0\0\0\0\0\0' pids='\7\0\0\0\7\0\0\0'
+  { printf m && cat /proc/self/maps; } >maps
+  printf 'm1000-9000 r-xp 0 08:01 7 /a b (deleted)\n2000-3000 rwxp 1000 0:0 0\n' >overlapping_maps
+  { printf s && cat /proc/self/stat; } >stat
+  printf 'k%s\n%s\n%s\n%s\t[ext4]\n' 'ffffffff81000000 T _stext' 'ffffffff81000100 t f.cold' \
+    'ffffffff81000300 T _etext' 'ffffffffc0a01000 t ext4_read' >kallsyms
+  echo c0,2-3,8-11 >cpus
+  printf %b "p\12\0\0\0\0\0\0\0$pids\0\20\0\0\0\0\0\0\0\20\0\0\0\0\0\0$word$word$word$word$word" \
+    "/bin/sh\0$word" >mmap_record
+  printf %b "p\3\0\0\0\0\40\0\0${pids}comm\0\0\0\0$word" >exec_record
+  printf %b "p\7\0\0\0\0\0\0\0$pids$pids$word$word" >fork_record
+  printf 'g%s\n%s\n' "4:cpu,cpuacct:/docker/$id" "0::/a.slice/cri-containerd-$id.scope" >cgroup
+  printf 'i%s\n%s\n' '35 24 0:30 / /sys/fs/cgroup rw shared:9 - cgroup2 cgroup2 rw' \
+    '36 24 0:31 /a\040b /mnt/cpu rw - cgroup cgroup rw,cpu,cpuacct' >mountinfo
+}
+
+case $1 in
+  elf | cfi) native_seeds ;;
+  gopclntab) go_seeds ;;
+  proc) proc_seeds ;;
+  *) echo "There is no fuzz target called $1." >&2 && exit 2 ;;
+esac
