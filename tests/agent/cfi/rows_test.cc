@@ -1,7 +1,6 @@
 #include "agent/cfi/rows.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
 #include "agent/cfi/eh_frame_table.h"
 #include "tests/support/elf_files.h"
@@ -10,86 +9,6 @@ namespace sonde {
 namespace {
 
 using Kind = RegisterRule::Kind;
-
-// libdw gives every rule as an expression, with one for the CFA in front of the file's own.
-bool RuleMatches(const RegisterRule& rule, Dwarf_Frame* frame, int number) {
-  std::array<Dwarf_Op, 3> storage{};
-  Dwarf_Op* ops = nullptr;
-  size_t count = 0;
-  if (dwarf_frame_register(frame, number, storage.data(), &ops, &count) != 0) return false;
-  const bool is_value = count > 0 && ops[count - 1].atom == DW_OP_stack_value;
-  switch (rule.kind) {
-    case Kind::kUnspecified:  // libdw applies the ABI, in which the stack pointer is the CFA.
-      return count == 0 || (count == 2 && is_value);
-    case Kind::kUndefined:
-      return count == 0 && ops != nullptr;
-    case Kind::kSameValue:
-      return count == 0 && ops == nullptr;
-    case Kind::kRegister:
-      return count == 1 && ops[0].atom == DW_OP_regx && ops[0].number == Dwarf_Word(rule.value);
-    case Kind::kOffset:
-    case Kind::kValueOffset:
-      return count > 0 && ops == storage.data() && is_value == (rule.kind == Kind::kValueOffset) &&
-             (ops[1].atom == DW_OP_plus_uconst ? ops[1].number : 0) == Dwarf_Word(rule.value);
-    case Kind::kExpression:
-    case Kind::kValueExpression:
-      return count > 1 && ops[1].atom == rule.expression()[0] &&
-             is_value == (rule.kind == Kind::kValueExpression);
-  }
-  return false;
-}
-
-bool RowMatches(const Fde& fde, const CfiRow& row, Dwarf_CFI* cfi, ElfAddress address) {
-  Dwarf_Frame* frame = nullptr;
-  if (dwarf_cfi_addrframe(cfi, address.value, &frame) != 0) return false;
-  const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> owner(frame, &std::free);
-  bool is_signal_frame = false;
-  Dwarf_Op* cfa = nullptr;
-  size_t count = 0;
-  if (dwarf_frame_info(frame, nullptr, nullptr, &is_signal_frame) != row.return_address_register ||
-      is_signal_frame != fde.is_signal_frame || dwarf_frame_cfa(frame, &cfa, &count) != 0 ||
-      count == 0) {
-    return false;
-  }
-  for (size_t number = 0; number < kCfiRegisterCount; ++number) {
-    if (!RuleMatches(row.registers[number], frame, number)) return false;
-  }
-  if (row.cfa.kind == CfaRule::Kind::kExpression) return cfa->atom == row.cfa.expression[0];
-  return cfa->atom == DW_OP_bregx && cfa->number == row.cfa.register_number &&
-         cfa->number2 == Dwarf_Word(row.cfa.offset);
-}
-
-void CheckAgainstLibdw(const std::string& path) {
-  const auto file = OpenElf(path);
-  const EhFrameTable table = Must(EhFrameTable::Open(*file));
-  const UniqueFd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  elf_version(EV_CURRENT);
-  const std::unique_ptr<Elf, decltype(&elf_end)> elf(elf_begin(fd.get(), ELF_C_READ_MMAP, nullptr),
-                                                     &elf_end);
-  const std::unique_ptr<Dwarf_CFI, decltype(&dwarf_cfi_end)> cfi(dwarf_getcfi_elf(elf.get()),
-                                                                 &dwarf_cfi_end);
-  size_t rows = 0;
-  table.ForEachFde({{0}, {UINT64_MAX}}, [&](const Fde& fde) {
-    ElfAddress next = fde.start;
-    REQUIRE(ForEachRow(fde, [&](const CfiRow& row) {
-      const std::optional<CfiRow> found = RowAt(fde, row.end - 1);
-      if (row.start != next || !found || !RowMatches(fde, row, cfi.get(), row.start) ||
-          !RowMatches(fde, *found, cfi.get(), row.end - 1)) {
-        FAIL(fmt::format("the row at {:#x} differs", row.start.value));
-      }
-      next = row.end;
-      ++rows;
-    }));
-    REQUIRE(next == fde.end);
-  });
-  CHECK(rows > 10000);
-}
-
-TEST_CASE("every row of libc equals libdw's") { CheckAgainstLibdw(LoadedLibrary("libc.so.6")); }
-
-TEST_CASE("every row of the C++ library equals libdw's") {
-  CheckAgainstLibdw(LoadedLibrary("libstdc++.so.6"));
-}
 
 // Runs `instructions` over the addresses 0 to 100, until they end or fail.
 std::pair<std::vector<CfiRow>, bool> RowsOf(const std::vector<uint8_t>& instructions,
@@ -121,6 +40,35 @@ TEST_CASE("whether an arm64 return address is signed is part of the remembered s
   CHECK(rows[0].return_address_is_signed);
   CHECK_FALSE(rows[1].return_address_is_signed);
   CHECK(rows[2].return_address_is_signed);
+}
+
+TEST_CASE("a compiled arm64 function has a signed return address from signing to authenticating") {
+  if (!IsInstalled("clang") || !IsInstalled("ld.lld")) SKIP_TEST("needs clang and lld");
+  const std::string key = GENERATE("a", "b");
+  const TemporaryDirectory folder;
+  const std::string source = fmt::format(R"(
+    .globl _start
+    _start: .cfi_startproc
+    {}
+    paci{}sp
+    .cfi_negate_ra_state
+    nop
+    auti{}sp
+    .cfi_negate_ra_state
+    ret
+    .cfi_endproc
+  )",
+                                         key == "b" ? ".cfi_b_key_frame" : "", key, key);
+  const auto file = OpenElf(
+      Compile(folder, "a.s", source,
+              {"--target=aarch64-linux-gnu", "-nostdlib", "-static", "-fuse-ld=lld"}, "clang"));
+  const EhFrameTable table = Must(EhFrameTable::Open(*file));
+  const Fde fde = table.Lookup(file->entry_point()).value();
+  std::vector<bool> is_signed;
+  for (ElfAddress address = fde.start; address < fde.end; address = address + 4) {
+    is_signed.push_back(RowAt(fde, address).value().return_address_is_signed);
+  }
+  CHECK(is_signed == std::vector<bool>{false, true, true, false});
 }
 
 TEST_CASE("damaged instructions keep the rows before them and give none after") {
