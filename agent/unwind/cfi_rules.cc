@@ -76,6 +76,10 @@ bool DescribesKernelSignalFrame(const CfiRow& row) {
 
 }  // namespace
 
+bool IsSavedWhereItPoints(const RegisterRule& fp) {
+  return fp.kind == Saved::kExpression && Is(fp.expression(), {kFpPlus, 0});
+}
+
 sonde_rule RuleForRow(const Fde& fde, const CfiRow& row) {
   const RegisterRule& return_address = row.return_address();
   if (return_address.kind == Saved::kUndefined) return {.kind = SONDE_RULE_ENTRY};
@@ -92,7 +96,7 @@ sonde_rule RuleForRow(const Fde& fde, const CfiRow& row) {
   const RegisterRule& fp = row.registers[SONDE_REGISTER_FP];
   if (rule.kind == SONDE_RULE_EXOTIC) return kExotic;
   if (rule.kind == SONDE_RULE_FP_LOAD) {
-    return fp.kind == Saved::kExpression && Is(fp.expression(), {kFpPlus, 0}) ? rule : kExotic;
+    return IsSavedWhereItPoints(fp) ? rule : kExotic;
   }
   if (fp.kind == Saved::kOffset && fp.value != 0 && std::in_range<int16_t>(fp.value)) {
     rule.fp_offset = static_cast<int16_t>(fp.value);

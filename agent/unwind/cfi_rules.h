@@ -9,4 +9,7 @@ namespace sonde {
 // SONDE_RULE_EXOTIC for a row that no rule expresses.
 sonde_rule RuleForRow(const Fde& fde, const CfiRow& row);
 
+// Whether the frame pointer's rule is that of a realigned frame.
+bool IsSavedWhereItPoints(const RegisterRule& fp);
+
 }  // namespace sonde

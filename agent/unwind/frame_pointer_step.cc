@@ -54,8 +54,7 @@ class Guesser {
     __u64 top = 0;
     if (!sonde_read_stack(&memory_, cursor_.sp, &top) || top != cursor_.fp) return false;
     const auto caller = CallerAt(cursor_.sp + 8);
-    return caller && (LeadsHereFrameless(*caller) ||
-                      LastPrologue(file(), {frame_.address, frame_.address + 3}));
+    return caller && (LeadsHereFrameless(*caller) || SetsFramePointerSoon(file(), frame_.address));
   }
 
   bool HasFramePointer() const {
@@ -78,6 +77,25 @@ class Guesser {
     return !frame_.interrupted && extra % 16 == 0 && extra <= kMostPushedArguments;
   }
 
+  // Above the frame pointer of a realigned frame is only a copy of the return address. The true CFA
+  // is among the registers that the prologue pushed.
+  std::optional<uint64_t> CfaOfFrame() const {
+    constexpr uint64_t kMostPushed = 6;
+    const auto prologue = frame_.binary->file() ? LastPrologue(file(), before_) : std::nullopt;
+    if (!prologue || !prologue->is_realigned) return cursor_.fp + 16;
+    const auto word = [this](uint64_t address) {
+      __u64 value = 0;
+      return sonde_read_stack(&memory_, address, &value) ? value : 0;
+    };
+    for (uint64_t slot = 1; slot <= kMostPushed; ++slot) {
+      const uint64_t cfa = word(cursor_.fp - 8 * slot);
+      if (cfa - (cursor_.fp + 24) < kLargestFrame && word(cfa - 8) == word(cursor_.fp + 8)) {
+        return cfa;
+      }
+    }
+    return std::nullopt;
+  }
+
  private:
   struct Caller {
     const Binary* binary;
@@ -93,6 +111,10 @@ class Guesser {
     if (!caller) return std::nullopt;
     if (caller->binary->kind() == Binary::Kind::kAnonymous) return Caller{caller->binary};
     if (!caller->binary->file()) return std::nullopt;
+    // The kernel calls a signal handler, as if indirectly.
+    if (IsSignalTrampoline(*caller->binary->file(), caller->address + 1)) {
+      return Caller{caller->binary};
+    }
     const auto call = CallBefore(*caller->binary->file(), caller->address + 1);
     return call ? std::optional(Caller{caller->binary, *call}) : std::nullopt;
   }
@@ -127,7 +149,13 @@ WalkState StepWithoutUnwindData(const UserFrame& frame, const Registers& registe
   const bool may_lack_frame = frame.interrupted && frame.binary->file();
   if (may_lack_frame && guesser.SurelyHasNoFrame()) return step(cursor.sp + 8, 0);
   if (may_lack_frame && guesser.HasOnlyPushedFramePointer()) return step(cursor.sp + 16, 0);
-  if (guesser.HasFramePointer()) return step(cursor.fp + 16, -16);
+  if (guesser.HasFramePointer()) {
+    const std::optional<uint64_t> cfa = guesser.CfaOfFrame();
+    if (!cfa) return SONDE_WALK_NO_UNWIND_DATA;
+    const WalkState state = step(cursor.fp + 16, -16);
+    cursor.sp = *cfa;
+    return state;
+  }
   if (may_lack_frame && guesser.SeemsToHaveNoFrame()) return step(cursor.sp + 8, 0);
   return SONDE_WALK_NO_UNWIND_DATA;
 }

@@ -1,6 +1,7 @@
 #include "agent/unwind/walker.h"
 
 #include "agent/cfi/expression.h"
+#include "agent/unwind/cfi_rules.h"
 #include "agent/unwind/frame_pointer_step.h"
 #include "agent/unwind/rules.h"
 #include "agent/unwind/x86_64_code.h"
@@ -64,6 +65,14 @@ Registers InterruptedRegisters(uint64_t context, sonde_memory& memory) {
   return registers;
 }
 
+// In a realigned frame, GCC says that the caller's fp is saved where fp points, and goes on saying
+// so after the epilogue has restored it. By then fp no longer points into the frame.
+bool HasRestoredFramePointer(const CfiRow& row, const Registers& registers, uint64_t cfa) {
+  const uint64_t fp = registers.values[SONDE_REGISTER_FP];
+  return IsSavedWhereItPoints(row.registers[SONDE_REGISTER_FP]) &&
+         (fp < registers.values[SONDE_REGISTER_SP] || fp >= cfa);
+}
+
 // Evaluates a whole row, and replaces `registers` with the caller's.
 WalkState ApplyRow(const CfiRow& row, Registers& registers, sonde_memory& memory) {
   bool unreadable = false;
@@ -107,6 +116,9 @@ WalkState ApplyRow(const CfiRow& row, Registers& registers, sonde_memory& memory
   Registers caller;
   for (size_t number = 0; number < SONDE_REGISTER_PC; ++number)
     caller.Set(number, evaluate(number));
+  if (HasRestoredFramePointer(row, registers, *cfa)) {
+    caller.Set(SONDE_REGISTER_FP, registers.Get(SONDE_REGISTER_FP));
+  }
   unreadable = false;
   caller.Set(SONDE_REGISTER_PC, evaluate(row.return_address_register));
   if (unreadable) return SONDE_WALK_UNREADABLE_STACK;

@@ -11,6 +11,10 @@ constexpr auto kSetFramePointer = "\x48\x89\xe5"sv;  // mov %rsp,%rbp
 constexpr auto kReserveSmall = "\x48\x83\xec"sv;     // sub $imm8,%rsp
 constexpr auto kReserveLarge = "\x48\x81\xec"sv;     // sub $imm32,%rsp
 constexpr auto kSystemCall = "\x0f\x05"sv;
+constexpr auto kCopyReturnAddress = "\x41\xff\x72\xf8"sv;  // push -8(%r10)
+
+// Of the other instructions that a compiler schedules between two of a prologue.
+constexpr size_t kLongestInterlude = 32;
 
 std::string_view CodeAt(const ElfFile& file, ElfAddress address) {
   return AsText(file.BytesAt(address));
@@ -104,6 +108,11 @@ bool MakesFrame(const ElfFile& file, ElfRange range) {
          code.find(kReserveLarge) != kNone;
 }
 
+bool SetsFramePointerSoon(const ElfFile& file, ElfAddress address) {
+  const std::string_view code = CodeIn(file, {address, address + kLongestInterlude});
+  return code.find(kSetFramePointer) < code.find_first_of("\xc3\x55");
+}
+
 ElfAddress LastFunctionStart(const ElfFile& file, ElfRange range) {
   constexpr auto kPaddingStarts = "\x90\x66\x0f\xcc"sv;
   const std::string_view code = CodeIn(file, range);
@@ -122,6 +131,9 @@ std::optional<Prologue> LastPrologue(const ElfFile& file, ElfRange range) {
   const size_t found = code.rfind(kSetFramePointer);
   if (found == kNone) return std::nullopt;
   Prologue prologue{range.start + found};
+  const std::string_view lead_in =
+      code.substr(0, found).substr(found - std::min(found, kLongestInterlude));
+  prologue.is_realigned = lead_in.find(kCopyReturnAddress) != kNone;
   // Registers are pushed and room is made, with other instructions scheduled in between.
   std::string_view rest = code.substr(found + kSetFramePointer.size(), 64);
   for (bool adjacent = true; !rest.empty();) {

@@ -36,12 +36,16 @@ bool FollowsSystemCall(const ElfFile& file, ElfAddress address);
 // Whether `range` seems to set up a frame pointer or to make room on the stack.
 bool MakesFrame(const ElfFile& file, ElfRange range);
 
+// Whether the frame pointer is set within a few instructions, and before any return or push of it.
+bool SetsFramePointerSoon(const ElfFile& file, ElfAddress address);
+
 // Where the last function in `range` seems to begin: after a return and its padding.
 ElfAddress LastFunctionStart(const ElfFile& file, ElfRange range);
 
 struct Prologue {
-  ElfAddress address;       // Of the instruction that sets the frame pointer.
-  uint64_t frame_size = 0;  // From there down to sp, once it is done.
+  ElfAddress address;         // Of the instruction that sets the frame pointer.
+  uint64_t frame_size = 0;    // From there down to sp, once it is done.
+  bool is_realigned = false;  // It aligned sp first, and pushed a copy of the return address.
 };
 
 // The last frame-pointer prologue in `range`.
