@@ -1,5 +1,6 @@
 #include "base/mapped_file.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,6 +25,10 @@ std::mutex mutex;  // Guards what follows, and writes to `ranges`.
 size_t live_ranges = 0;
 struct sigaction previous_action;
 uintptr_t page_size = 0;
+
+// A forked child may map files too, so it must not inherit the mutex from a thread that it lacks.
+[[maybe_unused]] const int fork_handlers =
+    pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
 
 bool ReplaceWithZeros(uintptr_t address) {
   for (const Range& range : ranges) {

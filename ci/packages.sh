@@ -5,14 +5,14 @@ BUILD_PACKAGES=(
   g++ cmake ninja-build ccache pkg-config clang bpftool flatbuffers-compiler
   libbpf-dev libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev libcli11-dev
   libflatbuffers-dev libfmt-dev libspdlog-dev libre2-dev libprotozero-dev libsqlite3-dev libssl-dev
-  libelf-dev libdw-dev libiberty-dev libzstd-dev zlib1g-dev
+  libelf-dev libdw-dev libiberty-dev libzstd-dev zlib1g-dev libdebuginfod-dev liblzma-dev
 )
 # shellcheck disable=SC2034  # The arrays below are for the scripts that source this one.
 DEMO_PACKAGES=(golang-go)
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   catch2 librapidcheck-dev golang-go sqlite3 python3 curl openssl
-  qemu-system-x86 busybox-static cpio lld mold
+  qemu-system-x86 busybox-static cpio lld mold dwz xz-utils
 )
 # shellcheck disable=SC2034
 LINT_PACKAGES=(clang-format clang-tidy shellcheck golang-go python3)

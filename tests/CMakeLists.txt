@@ -15,7 +15,7 @@ function(sonde_test name)
     add_dependencies(${name} ${ARG_NEEDS})
   endif()
   catch_discover_tests(${name} TEST_PREFIX "${name}: "
-    PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 600)
+    PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 600 ENVIRONMENT DEBUGINFOD_URLS=)
 endfunction()
 
 add_subdirectory(workloads)

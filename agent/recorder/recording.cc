@@ -143,7 +143,11 @@ class RunningRecording final : public Recording {
     namer_.join();
   }
 
-  void Stop() override { eventfd_write(stop_.get(), 1); }
+  void Stop() override {
+    symbol_budget_.Hurry();
+    eventfd_write(stop_.get(), 1);
+  }
+
   const std::string& sampler() const override { return sampler_.name; }
 
  private:
@@ -226,7 +230,7 @@ class RunningRecording final : public Recording {
   }
 
   void Name() {
-    for (WindowNamer namer; std::optional<UnnamedWindow> window = NextWindow();) {
+    for (WindowNamer namer(symbol_budget_); std::optional<UnnamedWindow> window = NextWindow();) {
       Profile profile = namer.Name(*window->tally);
       window->tally.reset();
       profile.start = wall_start_ + (window->start - start_);
@@ -244,6 +248,7 @@ class RunningRecording final : public Recording {
   const BootTime start_ = BootNow();
   const WallTime wall_start_ = WallNow();
   UnnamedWindow window_{.start = start_};  // The reader's own.
+  SymbolBudget symbol_budget_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -7,6 +7,9 @@
 namespace sonde {
 namespace {
 
+// A binary that is sampled now and then keeps its answers, but a deleted one is soon let go.
+constexpr int kIdleWindowsKept = 6;
+
 std::string StandInName(const Binary& binary) {
   if (binary.kind() == Binary::Kind::kAnonymous) return "[anonymous code]";
   return fmt::format("[{}]", binary.path().substr(binary.path().rfind('/') + 1));
@@ -57,16 +60,18 @@ void WindowNamer::NameUserLocations(const Binary& binary, const SampleTally& tal
 
   auto open = binaries_.find(&binary);
   if (open == binaries_.end()) {
-    open = binaries_
-               .emplace(&binary, OpenBinary{binary.shared_from_this(),
-                                            Symbolizer(binary.file(), binary.eh_frame(),
-                                                       binary.go_functions(),
-                                                       {binary.path(), binary.root_fd()})})
-               .first;
+    open =
+        binaries_
+            .emplace(&binary,
+                     OpenBinary{binary.shared_from_this(),
+                                Symbolizer(binary.file(), binary.eh_frame(), binary.go_functions(),
+                                           {binary.path(), binary.root_fd()}, &budget_)})
+            .first;
   }
   std::vector<ElfAddress> addresses;
   for (const uint32_t index : indices) addresses.push_back(NamingAddress(tally.locations()[index]));
   const auto sources = open->second.symbolizer.Symbolize(addresses);
+  builder.quality().notes.merge(open->second.symbolizer.Notes());
   const std::string build_id = binary.file()->BuildId();
   for (size_t i = 0; i < indices.size(); ++i) {
     NamedLocation& location = named[indices[i]];
@@ -99,7 +104,12 @@ Profile WindowNamer::Name(SampleTally& tally) {
   for (uint32_t i = 0; i < tally.locations().size(); ++i) {
     by_binary[tally.locations()[i].binary].push_back(i);
   }
-  std::erase_if(binaries_, [&](const auto& open) { return !by_binary.contains(open.first); });
+  for (auto& [binary, open] : binaries_) {
+    open.idle_windows = by_binary.contains(binary) ? 0 : open.idle_windows + 1;
+  }
+  std::erase_if(binaries_,
+                [](const auto& open) { return open.second.idle_windows > kIdleWindowsKept; });
+  budget_.StartWindow();
   std::vector<NamedLocation> named(tally.locations().size());
   for (const auto& [binary, indices] : by_binary) {
     if (binary == nullptr) {
@@ -108,6 +118,7 @@ Profile WindowNamer::Name(SampleTally& tally) {
       NameUserLocations(*binary, tally, indices, builder, named);
     }
   }
+  quality.notes.insert(budget_.notes().begin(), budget_.notes().end());
 
   std::vector<LabelSetId> label_sets;
   for (const auto& set : tally.label_sets()) label_sets.push_back(builder.InternLabels(set.labels));

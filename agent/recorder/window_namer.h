@@ -14,6 +14,9 @@ namespace sonde {
 
 class WindowNamer {
  public:
+  // `budget` must outlive the namer.
+  explicit WindowNamer(SymbolBudget& budget) : budget_(budget) {}
+
   Profile Name(SampleTally& tally);
 
  private:
@@ -21,6 +24,7 @@ class WindowNamer {
   struct OpenBinary {
     std::shared_ptr<const Binary> binary;
     Symbolizer symbolizer;
+    int idle_windows = 0;
   };
   using Indices = std::vector<uint32_t>;
 
@@ -29,8 +33,9 @@ class WindowNamer {
   void NameUserLocations(const Binary& binary, const SampleTally& tally, const Indices& indices,
                          ProfileBuilder& builder, std::vector<NamedLocation>& named);
 
+  SymbolBudget& budget_;
   KernelSymbols kernel_symbols_;
-  std::map<const Binary*, OpenBinary> binaries_;  // Those of the last window.
+  std::map<const Binary*, OpenBinary> binaries_;  // Those of the last few windows.
 };
 
 }  // namespace sonde

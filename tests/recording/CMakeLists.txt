@@ -22,3 +22,8 @@ sonde_test(perf_sampler_test
   SOURCES perf_sampler_test.cc privileges_test.cc
   PRIVATE sonde_recorded
   NEEDS sonde workload_confined workload_deep workload_lifecycle workload_relay workload_split)
+
+sonde_test(names_test
+  SOURCES names_test.cc
+  PRIVATE sonde_recorded sonde_recorder sonde_samplers
+  NEEDS sonde)

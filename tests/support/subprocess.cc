@@ -31,6 +31,7 @@ std::vector<std::string> EnvironmentWith(std::vector<std::string> variables) {
     const std::string_view variable = *entry;
     const std::string_view key = variable.substr(0, variable.find('=') + 1);
     bool keep = !key.starts_with("SONDE_") || key == "SONDE_CACHE=";
+    keep = keep && !key.starts_with("DEBUGINFOD_");  // Tests reach no server but their own.
     for (const std::string& other : added) keep = keep && !other.starts_with(key);
     if (keep) variables.emplace_back(variable);
   }
