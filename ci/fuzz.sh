@@ -26,7 +26,7 @@ fuzz() {
   mkdir -p "$folder/corpus"
   # libFuzzer would cut inputs at 1 MB, which is less than a Go program.
   local options=(-max_len=16384)
-  [ "$1" != gopclntab ] || options=(-max_len=4194304 -cross_over=0 -reload=0)
+  [ "$1" != gopclntab ] || options=(-max_len=4194304 -cross_over=0 -reload=0 -rss_limit_mb=4096)
   { time "build-fuzz/tests/fuzz/$1_fuzzer" "${options[@]}" -max_total_time="$seconds" -timeout=20 \
     -malloc_limit_mb=256 -artifact_prefix="$folder/" "$folder/corpus" "$folder/seeds" \
     >"$folder/log" 2>&1 || status=$?; } 2>"$folder/time"

@@ -4,6 +4,7 @@
 
 #include "agent/unwind/rules.h"
 #include "agent/unwind/x86_64_code.h"
+#include "agent/unwind/x86_64_lookahead.h"
 
 namespace sonde {
 namespace {
@@ -34,6 +35,17 @@ class Guesser {
     return frame_.interrupted && frame_.binary->file() && gap_.end - gap_.start <= kLongestGap &&
            (FollowsSystemCall(file(), gap_.start) || FollowsSystemCall(file(), gap_.start + 2)) &&
            RuleAt(*frame_.binary, gap_.end).rule.kind == SONDE_RULE_ENTRY;
+  }
+
+  // Then a copy of the return address may be on the stack, and only r10 knows where the real one
+  // is.
+  bool IsRealigningStack() const { return EndsWhileRealigning(file(), before_); }
+
+  std::optional<sonde_rule> RuleAhead() const {
+    const std::optional<sonde_rule> rule = RuleFromCodeAhead(file(), frame_.address);
+    if (!rule) return std::nullopt;
+    const uint64_t base = rule->kind == SONDE_RULE_FP ? cursor_.fp : cursor_.sp;
+    return CallerAt(base + rule->cfa_offset - 8) ? rule : std::nullopt;
   }
 
   // Signs that the function has put nothing on the stack, yet or any more.
@@ -147,6 +159,10 @@ WalkState StepWithoutUnwindData(const UserFrame& frame, const Registers& registe
   }
   // A function that has made a call has a frame.
   const bool may_lack_frame = frame.interrupted && frame.binary->file();
+  if (may_lack_frame && guesser.IsRealigningStack()) return SONDE_WALK_NO_UNWIND_DATA;
+  if (const auto rule = may_lack_frame ? guesser.RuleAhead() : std::nullopt) {
+    return static_cast<WalkState>(sonde_step(&cursor, *rule, nullptr, &memory));
+  }
   if (may_lack_frame && guesser.SurelyHasNoFrame()) return step(cursor.sp + 8, 0);
   if (may_lack_frame && guesser.HasOnlyPushedFramePointer()) return step(cursor.sp + 16, 0);
   if (guesser.HasFramePointer()) {

@@ -1,5 +1,7 @@
 #include "agent/unwind/x86_64_code.h"
 
+#include <algorithm>
+
 namespace sonde {
 namespace {
 
@@ -113,6 +115,13 @@ bool SetsFramePointerSoon(const ElfFile& file, ElfAddress address) {
   return code.find(kSetFramePointer) < code.find_first_of("\xc3\x55");
 }
 
+bool EndsWhileRealigning(const ElfFile& file, ElfRange range) {
+  const ElfAddress start = range.end - std::min(range.end - range.start, kLongestInterlude);
+  const std::string_view code = CodeIn(file, {start, range.end});
+  const size_t copy = code.rfind(kCopyReturnAddress);
+  return copy != kNone && code.find(kSetFramePointer, copy) == kNone;
+}
+
 ElfAddress LastFunctionStart(const ElfFile& file, ElfRange range) {
   constexpr auto kPaddingStarts = "\x90\x66\x0f\xcc"sv;
   const std::string_view code = CodeIn(file, range);
@@ -131,9 +140,7 @@ std::optional<Prologue> LastPrologue(const ElfFile& file, ElfRange range) {
   const size_t found = code.rfind(kSetFramePointer);
   if (found == kNone) return std::nullopt;
   Prologue prologue{range.start + found};
-  const std::string_view lead_in =
-      code.substr(0, found).substr(found - std::min(found, kLongestInterlude));
-  prologue.is_realigned = lead_in.find(kCopyReturnAddress) != kNone;
+  prologue.is_realigned = EndsWhileRealigning(file, {range.start, prologue.address});
   // Registers are pushed and room is made, with other instructions scheduled in between.
   std::string_view rest = code.substr(found + kSetFramePointer.size(), 64);
   for (bool adjacent = true; !rest.empty();) {

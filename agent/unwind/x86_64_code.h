@@ -39,6 +39,10 @@ bool MakesFrame(const ElfFile& file, ElfRange range);
 // Whether the frame pointer is set within a few instructions, and before any return or push of it.
 bool SetsFramePointerSoon(const ElfFile& file, ElfAddress address);
 
+// Whether `range` ends between the copying of the return address and the setting of the frame
+// pointer.
+bool EndsWhileRealigning(const ElfFile& file, ElfRange range);
+
 // Where the last function in `range` seems to begin: after a return and its padding.
 ElfAddress LastFunctionStart(const ElfFile& file, ElfRange range);
 

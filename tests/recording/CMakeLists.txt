@@ -27,3 +27,5 @@ sonde_test(names_test
   SOURCES names_test.cc
   PRIVATE sonde_recorded sonde_recorder sonde_samplers
   NEEDS sonde)
+
+sonde_test(damage_test SOURCES damage_test.cc PRIVATE sonde_elf sonde_recorded NEEDS sonde)
