@@ -155,7 +155,9 @@ TEST_CASE("Go call paths and label totals agree with runtime/pprof on the same r
   SKIP_WITHOUT_BPF();
   const auto reader = GoToolchain::System();  // Newer releases would first have to build pprof.
   if (!reader) SKIP_TEST("needs go");
-  ForEachGo([&](const GoToolchain& go, int) {
+  ForEachGo([&](const GoToolchain& go, int release) {
+    if (release < 18)
+      SKIP_TEST("needs Go 1.18: older profilers lose labels and favour some threads");
     const TemporaryDirectory directory;
     const Recorded recorded = RecordPhases(
         go.Build("phases.go", {}, true),
