@@ -26,6 +26,7 @@ class FrameSearch {
     while (Succeeds(dw_.dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &unit_, nullptr))) {
       if (unit_.addr == nullptr) continue;  // Of a version that libdw does not know.
       chains_.clear();
+      discarded_end_ = {};
       for (const size_t index : AddressesIn(unit_)) {
         if (!done_[index]) chains_[index];
       }
@@ -54,7 +55,10 @@ class FrameSearch {
     ElfRange range;
     ptrdiff_t next = 0;
     while ((next = dw_.dwarf_ranges(&die, next, &base, &range.start.value, &range.end.value)) > 0) {
-      if (range.start.value <= 1) continue;  // Where linkers put the code that they discard.
+      if (range.start.value <= 1) {  // Where linkers put the code that they discard.
+        discarded_end_ = std::max(discarded_end_, range.end);
+        continue;
+      }
       for (size_t i = std::ranges::lower_bound(addresses_, range.start) - addresses_.begin();
            i < addresses_.size() && range.Contains(addresses_[i]); ++i) {
         indices.push_back(i);
@@ -114,6 +118,7 @@ class FrameSearch {
   }
 
   SourceFrame LineAt(ElfAddress address) {
+    if (address < discarded_end_) return {};  // libdw mixes the lines of both.
     Dwarf_Line* row = dw_.dwarf_getsrc_die(&unit_, address.value);
     int line = 0;
     if (row == nullptr || dw_.dwarf_lineno(row, &line) != 0) return {};
@@ -152,6 +157,7 @@ class FrameSearch {
   DwarfNames names_;
   Status status_;
   Dwarf_Die unit_{};
+  ElfAddress discarded_end_;        // How far the functions that the linker dropped from it reach.
   const void* function_ = nullptr;  // The innermost that is being visited.
   std::map<size_t, Chain> chains_;  // For the addresses in `unit_`.
 };

@@ -190,7 +190,7 @@ Status RunIsolated(const Isolation& isolation, const std::function<void(const Ou
     output.resize(output.size() - kFinished.size());
     return {};
   }
-  SONDE_TRY(closed);
+  if (!closed.ok()) return closed.error();
   if (WIFSIGNALED(status)) return Fail("its reader died of signal {}", WTERMSIG(status));
   if (WEXITSTATUS(status) != kExitOutOfMemory) return Fail("its reader gave up");
   return Fail("it needs more than {} MiB of memory", isolation.memory >> 20);

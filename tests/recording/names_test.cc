@@ -121,6 +121,24 @@ TEST_CASE("A stripped program is named by debuginfod") {
                 {"main", "outer", "inner", "spin"});
 }
 
+TEST_CASE("Without libdw and libdebuginfod, symbols still name and notes say what to install") {
+  SKIP_WITHOUT_BPF();
+  const TemporaryDirectory folder;
+  const std::string program = Build(folder, {"-g"});
+  SplitOffDebugFile(program, /*add_link=*/true);
+  const TemporaryDirectory libraries;
+  libraries.Write("libdw.so.1", "");
+  libraries.Write("libdebuginfod.so.1", "");
+  const DebuginfodServer server;
+  SubprocessOptions options = {.environment = server.environment()};
+  options.environment.push_back("LD_LIBRARY_PATH=" + libraries.path());
+  const Recorded recorded = RecordCommand({program}, {}, options);
+  CheckMostlyIn(recorded, {"main", "outer", "inner"});
+  CHECK_THAT(recorded.outcome.err, Has("install libdw1"));
+  unlink((program + ".debug").c_str());
+  CHECK_THAT(RecordCommand({program}, {}, options).outcome.err, Has("install libdebuginfod1"));
+}
+
 TEST_CASE("Without a debug file, functions are named for their start and not the nearest export") {
   SKIP_WITHOUT_BPF();
   const TemporaryDirectory folder;
@@ -254,6 +272,23 @@ TEST_CASE("The pprof export has the build id, and the inline frames and lines of
   CHECK(frames >= 2);
 }
 
+// The /proc folder of the one child of ours that reads symbols.
+std::string ChildOfTheNamer() {
+  const std::string children =
+      OutputOf({"sh", "-c",
+                fmt::format("for task in /proc/{}/task/*; do if grep -q sonde-namer $task/comm; "
+                            "then cat $task/children; fi; done",
+                            getpid())});
+  return fmt::format("/proc/{}", std::stoi(children));
+}
+
+void CheckHoldsNothingOfTheSampler(const std::string& process) {
+  const std::string held =
+      OutputOf({"ls", "-l", process + "/fd"}) + OutputOf({"cat", process + "/maps"});
+  CHECK_THAT(held, !Has("anon_inode:bpf"));
+  CHECK_THAT(held, !Has("anon_inode:[perf_event]"));
+}
+
 TEST_CASE("Sampling goes on while naming waits for a slow symbol file") {
   SKIP_WITHOUT_BPF();
   RegisterHostSamplers();
@@ -271,6 +306,7 @@ TEST_CASE("Sampling goes on while naming waits for a slow symbol file") {
                         [&](const Result<RecordingEnd>&) { ended = true; }}));
   const Duration start = CpuTimeOf(running.pid());
   REQUIRE(WaitUntil([&] { return server.HasWaitingClient(); }));
+  CheckHoldsNothingOfTheSampler(ChildOfTheNamer());
   AwaitCpuTime(running.pid(), 1s);
   const Duration used = CpuTimeOf(running.pid()) - start;
   running.Signal(SIGKILL);

@@ -126,6 +126,27 @@ TEST_CASE("DWARF reads the same without a child, and in the older compressed sec
   CheckMarks(Name(built.path, built.marks));
 }
 
+TEST_CASE("sections that are compressed with zstd are read") {
+  const Built built;
+  if (Run({"objcopy", "--compress-debug-sections=zstd", built.path}).code != 0) {
+    SKIP_TEST("needs an objcopy with zstd");
+  }
+  CheckMarks(Name(built.path, built.marks));
+}
+
+TEST_CASE("a function that the linker dropped lends neither its name nor its lines") {
+  std::string source = "int main(void) { return 0; }\nvolatile int n;\nvoid dropped(void) {\n";
+  for (int i = 0; i < 1000; ++i) source += "n++;\n";
+  const TemporaryDirectory folder;
+  const std::string path = Compile(folder, "a.c", source + "}",
+                                   {"-g", "-pie", "-ffunction-sections", "-Wl,--gc-sections"});
+  const ElfAddress main = SymbolsOf(path).at("main");
+  for (const Frames& frames : Name(path, {main, main + 1, main + 2}).frames) {
+    CHECK(frames.at(0).name == "main");
+    CHECK(frames.at(0).line <= 1);
+  }
+}
+
 TEST_CASE("inlined lambdas are told apart") {
   const TemporaryDirectory folder;
   const std::string path = Compile(folder, "a.cc", R"(
