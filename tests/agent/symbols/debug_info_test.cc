@@ -74,7 +74,7 @@ struct Built {
 
 // The lines are those of kSource.
 void CheckMarks(const Named& named) {
-  CHECK(named.notes == "");
+  CHECK_THAT(named.notes, Catch::Matchers::Equals(""));
   CHECK(named.NamesAt(0) == Names{"a::Box<int>::open", "a::run", "work"});
   CHECK(named.NamesAt(1) == Names{"a::run", "work"});
   CHECK(named.NamesAt(2) == Names{"(anonymous namespace)::Local::step", "work"});
@@ -173,7 +173,7 @@ TEST_CASE("lines and inline frames across libc are those of addr2line") {
     for (int offset = 0; offset < 160; offset += 7) addresses.push_back(symbols.at(name) + offset);
   }
   const Named named = Name(path, addresses);
-  CHECK(named.notes == "");
+  CHECK_THAT(named.notes, Catch::Matchers::Equals(""));
   CHECK(named.NamesAt(0).back() == "malloc");
   CheckLines(path, addresses, named);
 }
