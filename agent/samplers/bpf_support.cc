@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "agent/samplers/perf_event.h"
 #include "agent/samplers/privileges.h"
 #include "base/text.h"
 
@@ -72,6 +73,7 @@ Status CheckKernelIsSafe() {
 Status CheckBpfSupport() {
   SONDE_TRY(CheckBpfPrivileges());
   SONDE_TRY(CheckKernelHasBtf());
+  SONDE_TRY(OpenPerfEvent(QuietEvent(), 0, -1));  // Its timers are perf events.
   return CheckKernelIsSafe();
 }
 

@@ -16,7 +16,7 @@ Status CheckKernelHasBtf();
 Status CheckKernelIsSafe(std::string_view release, std::string_view version);
 Status CheckKernelIsSafe();
 
-// All of the above.
+// All of the above, and whether we may open perf events.
 Status CheckBpfSupport();
 
 }  // namespace sonde

@@ -95,7 +95,7 @@ Status PerfTargets::Attach(pid_t pid) {
     const size_t before = tried.size();
     for (const pid_t tid : NumbersIn(fmt::format("/proc/{}/task", pid))) {
       if (!tried.insert(tid).second) continue;
-      const Status attached = timers_.AttachToThread(pid, tid);
+      Status attached = timers_.AttachToThread(pid, tid);
       if (attached.ok() || attached.error().kind == ErrorKind::kNotFound) continue;
       timers_.Detach(pid);
       return attached;

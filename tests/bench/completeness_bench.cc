@@ -60,7 +60,8 @@ std::vector<Work> Works() {
       {"xz", "xz", text, "head -c 4000000 text | xz -T2 --block-size=2MiB > text.xz"},
       {"git", "git", text + "; split -l 2000 text part",
        "rm -rf .git; git init -q && git add . && "
-       "git -c user.name=a -c user.email=a@example.com commit -qm a && git repack -adfq"},
+       "git -c user.name=a -c user.email=a@example.com commit -qm a && "
+       "git repack -adfq --window=1"},
       {"g++", "g++", source, "g++ -std=c++17 -O2 -c a.cc"},
       {"clang++", "clang++", source, "clang++ -std=c++17 -O2 -c a.cc"},
       {"rustc", "rustc",

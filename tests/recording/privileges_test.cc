@@ -136,6 +136,7 @@ TEST_CASE("Under seccomp each sampler's cause and remedy are given") {
   CHECK(doctor.code == 1);
   for (const std::string& text : {record.err, doctor.out}) {
     CHECK_THAT(text, Has("allow bpf()") && Has("a seccomp filter denies it"));
+    CHECK_THAT(text, !Has("or pass --sampler"));
   }
 }
 
