@@ -33,7 +33,7 @@ $user sonde doctor > doctor
 all=+bpf,+perfmon,+sys_ptrace,+dac_read_search,+checkpoint_restore,+syslog
 $user --inh-caps $all --ambient-caps $all $record --pid $deep --duration 1s 2> capabilities
 all=+sys_admin,+sys_ptrace,+dac_read_search,+syslog
-$user --inh-caps $all --ambient-caps $all $record -o administrator.sonde --pid $deep --duration 1s
+$user --inh-caps $all --ambient-caps $all $record -o administrator.sonde -- deep 100 1
 echo 2 > /proc/sys/kernel/perf_event_paranoid
 $user sonde record --hz 49 -o perf-user.sonde -- deep 100 0.5
 kill $deep
