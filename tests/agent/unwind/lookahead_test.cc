@@ -17,7 +17,8 @@ TEST_CASE("reading ahead in the C++ library finds the frame size that its unwind
     if (rule->cfa_offset != expected.cfa_offset) differ_at.push_back(address.value);
   }
   CHECK(compared > 5000);
-  CHECK(differ_at == std::vector<uint64_t>{});
+  CAPTURE(differ_at);
+  CHECK(differ_at.empty());
 }
 
 }  // namespace

@@ -113,8 +113,10 @@ Findings StepThrough(Arguments flags, const std::string& compiler = "gcc") {
   const std::string program = Compile(folder, "stepped.c", source, flags, compiler);
   Findings findings = Checker(program).Run();
   fmt::print("{} of {} walks are incomplete\n", findings.incomplete, findings.instructions);
-  CHECK(findings.wrong_at == std::set<std::string>{});
-  CHECK(findings.incomplete_at == std::set<std::string>{});
+  CAPTURE(findings.wrong_at);
+  CHECK(findings.wrong_at.empty());
+  CAPTURE(findings.incomplete_at);
+  CHECK(findings.incomplete_at.empty());
   CHECK(findings.files.contains("[vdso]"));
   CHECK(findings.rule_kinds.contains(SONDE_RULE_SIGNAL));
   CHECK(findings.had_return_address_in_register);
