@@ -40,7 +40,7 @@ std::string Patched(const GoToolchain& go, const TemporaryDirectory& directory,
       bytes.replace(at, to.size(), to);
     }
   }
-  const std::string path = directory.Write("phases", bytes);
+  std::string path = directory.Write("phases", bytes);
   std::filesystem::permissions(path, std::filesystem::perms::owner_all);
   return path;
 }
