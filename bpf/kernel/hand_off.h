@@ -8,6 +8,7 @@
 // known and followed. BPF follows only pc, sp and fp, and a later frame's rule may need another.
 #define RESTART_DISTANCE (32 * 1024)
 #define COPY_LIMIT (SONDE_MAX_SEGMENTS * SONDE_SEGMENT_SIZE)
+#define COPY_AT_TOP (COPY_LIMIT / 4)
 #define GO_SYSTEM_STACK_SIZE (16 * 1024)  // Of a thread that the Go runtime made by itself.
 
 static long send_segment(__u32 index, struct loop_context* context) {
@@ -80,23 +81,39 @@ static long note_end_of_mapping(struct task_struct* task, struct vm_area_struct*
   return 0;
 }
 
-// Not past the mapping that sp is in, as the next one could be a device's registers.
+// Not past the mapping that sp is in, as the next one could be a device's registers. More than
+// COPY_LIMIT above sp only if it is the true top.
 static __always_inline __u64 thread_stack_top(struct task_struct* task, __u64 sp, bool is_go) {
   const __u64 main_top = task->mm->start_stack;
   if (main_top - sp < COPY_LIMIT) return main_top;
 
   // glibc and musl keep a thread's control block just above its stack. Go's own threads have none.
   const __u64 to_control_block = thread_pointer(task) - sp;
-  __u64 top = sp + COPY_LIMIT;
-  if (is_go)
-    top = sp + (to_control_block > 32 * COPY_LIMIT ? GO_SYSTEM_STACK_SIZE : COPY_LIMIT / 2);
-  if (!is_go && to_control_block < COPY_LIMIT) top = thread_pointer(task);
+  __u64 guess = sp + COPY_LIMIT;
+  if (is_go) {
+    guess = sp + (to_control_block > 32 * COPY_LIMIT ? GO_SYSTEM_STACK_SIZE : COPY_LIMIT / 2);
+  }
 
   __u64 end = 0;
-  if (bpf_find_vma(task, sp, note_end_of_mapping, &end, 0) == 0) return end < top ? end : top;
-  // Another thread is changing the mappings. Only a stack that we cannot place is cut short.
-  const bool is_placed = is_go || to_control_block < COPY_LIMIT;
-  return is_placed ? top : (sp | (SONDE_SEGMENT_SIZE - 1)) + 1;
+  if (bpf_find_vma(task, sp, note_end_of_mapping, &end, 0) != 0) {
+    // Another thread is changing the mappings. Only a stack that we cannot place is cut short.
+    if (is_go) return guess;
+    if (to_control_block < 4 * COPY_LIMIT) return thread_pointer(task);
+    return (sp | (SONDE_SEGMENT_SIZE - 1)) + 1;
+  }
+  if (main_top - sp < end - sp) return main_top;
+  if (!is_go && to_control_block < end - sp) return thread_pointer(task);
+  return end < guess ? end : guess;
+}
+
+// Of a stack that is too large, both ends. What makes it large is often one frame, as in rustc, and
+// the walk needs nothing from the middle of that.
+static __always_inline void send_thread_stack(struct scratch* scratch, __u64 start, __u64 top) {
+  if (top - start > COPY_LIMIT + SONDE_RED_ZONE) {
+    send_range(scratch, start, start + COPY_LIMIT - COPY_AT_TOP - 2 * SONDE_SEGMENT_SIZE);
+    start = top - COPY_AT_TOP;
+  }
+  send_range(scratch, start, top);
 }
 
 // Up to three stacks, in the order of the walk: a signal's, the thread's and the goroutine's.
@@ -113,7 +130,7 @@ static __always_inline void send_stacks(struct scratch* scratch, struct task_str
   }
   if (!sonde_is_on_stack(&go, sp)) {
     const bool is_go = scratch->goroutine.layout.known;
-    if (sp != 0) send_range(scratch, sp - SONDE_RED_ZONE, thread_stack_top(task, sp, is_go));
+    if (sp != 0) send_thread_stack(scratch, sp - SONDE_RED_ZONE, thread_stack_top(task, sp, is_go));
     sp = go.saved_sp;
   }
   if (sonde_is_on_stack(&go, sp)) send_range(scratch, sp, go.high);
