@@ -40,6 +40,8 @@ struct RecordingOptions {
   // On the boot clock. Without one, the recording lasts until its target ends or it is stopped.
   std::optional<Duration> duration;
   Duration window = std::chrono::seconds(10);
+  // Off inside a program that must not fork. Debug files are then read without isolation.
+  bool may_fork = true;
 };
 
 }  // namespace sonde

@@ -248,7 +248,7 @@ class RunningRecording final : public Recording {
   const BootTime start_ = BootNow();
   const WallTime wall_start_ = WallNow();
   UnnamedWindow window_{.start = start_};  // The reader's own.
-  SymbolBudget symbol_budget_;
+  SymbolBudget symbol_budget_{SymbolLimits{.use_child = options_.may_fork}};
 
   std::mutex mutex_;
   std::condition_variable changed_;

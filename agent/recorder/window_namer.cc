@@ -15,6 +15,31 @@ std::string StandInName(const Binary& binary) {
   return fmt::format("[{}]", binary.path().substr(binary.path().rfind('/') + 1));
 }
 
+// The binaries with a location in `tally`, by descending weight of the stacks that they are in.
+std::vector<const Binary*> HeaviestFirst(const SampleTally& tally) {
+  struct Share {
+    int64_t value = 0;
+    const SampleTally::StackKey* last_stack = nullptr;
+  };
+  std::map<const Binary*, Share> shares;
+  std::vector<const Binary*> binaries;
+  std::vector<Share*> by_location;
+  for (const SampleTally::Location& location : tally.locations()) {
+    const auto [share, is_new] = shares.try_emplace(location.binary);
+    if (is_new) binaries.push_back(location.binary);
+    by_location.push_back(&share->second);
+  }
+  for (const auto& [key, weight] : tally.stacks()) {
+    for (const uint32_t index : std::u32string_view(key).substr(SampleTally::kFirstLocationIndex)) {
+      Share& share = *by_location[index];
+      if (share.last_stack != &key) share = {share.value + weight.value, &key};
+    }
+  }
+  std::ranges::stable_sort(binaries, std::greater(),
+                           [&](const Binary* binary) { return shares.at(binary).value; });
+  return binaries;
+}
+
 }  // namespace
 
 struct WindowNamer::NamedLocation {
@@ -111,7 +136,9 @@ Profile WindowNamer::Name(SampleTally& tally) {
                 [](const auto& open) { return open.second.idle_windows > kIdleWindowsKept; });
   budget_.StartWindow();
   std::vector<NamedLocation> named(tally.locations().size());
-  for (const auto& [binary, indices] : by_binary) {
+  // If the time runs out, the binaries that matter least go without.
+  for (const Binary* binary : HeaviestFirst(tally)) {
+    const Indices& indices = by_binary.at(binary);
     if (binary == nullptr) {
       NameKernelLocations(tally, indices, builder, named);
     } else {
