@@ -122,8 +122,9 @@ Result<std::unique_ptr<PerfRing>> PerfRing::Map(UniqueFd event, size_t size) {
 
 PerfRing::~PerfRing() { munmap(page_, size_); }
 
-Result<UniqueFd> PerfRing::OpenWriter(const perf_event_attr& attributes, pid_t pid, int cpu) const {
-  SONDE_ASSIGN(UniqueFd writer, OpenPerfEvent(attributes, pid, cpu));
+Result<UniqueFd> PerfRing::OpenWriter(const perf_event_attr& attributes, pid_t pid, int cpu,
+                                      unsigned long flags) const {
+  SONDE_ASSIGN(UniqueFd writer, OpenPerfEvent(attributes, pid, cpu, flags));
   if (ioctl(writer.get(), PERF_EVENT_IOC_SET_OUTPUT, fd()) != 0) {
     return FailWithErrno("cannot connect a perf event to its ring");
   }

@@ -42,7 +42,8 @@ class PerfRing {
   int fd() const { return event_.get(); }
 
   // Opens an event that writes to this ring, whose CPU and clock it has to share.
-  Result<UniqueFd> OpenWriter(const perf_event_attr& attributes, pid_t pid, int cpu) const;
+  Result<UniqueFd> OpenWriter(const perf_event_attr& attributes, pid_t pid, int cpu,
+                              unsigned long flags = 0) const;
 
   // Visits the records written so far. `body` follows the header, and lasts only for the visit.
   void Read(const std::function<void(const perf_event_header& header, Bytes body)>& visit);

@@ -37,6 +37,7 @@ std::optional<ThreadEvent> ParseThreadEvent(const perf_event_header& header, Byt
   } else {
     event.tid = reader.Read<pid_t>();
     event.name = reader.ReadCString();
+    event.is_exec = (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0;
   }
   return reader.ok() && event.pid > 0 ? std::optional(std::move(event)) : std::nullopt;
 }

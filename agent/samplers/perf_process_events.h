@@ -23,6 +23,7 @@ struct ThreadEvent {
   pid_t creator = 0;  // The thread that started it, whose name it has. 0 for a new name.
   pid_t parent = 0;   // The creator's process.
   std::string name;
+  bool is_exec = false;
 };
 
 class PerfProcessEvents final : public ProcessEventSource {

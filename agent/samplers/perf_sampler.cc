@@ -33,6 +33,44 @@ std::set<std::string> StandingNotes(const RecordingOptions& options, const Statu
   return notes;
 }
 
+// Picks one timer for each thread and CPU, since a thread that both inherited timers and was given
+// its own must not count twice.
+class HeededTimers {
+ public:
+  // The timers of this thread, or of all in this process, may be others from `time` on. Samples
+  // from before that may still be unread, so the choice cannot just be erased.
+  void Forget(pid_t id, EventTime time) { changes_.emplace(id, time); }
+
+  bool Heeds(const PerfSample& sample) {
+    const Choice offered{sample.timer, sample.time};
+    Choice& choice = choices_.try_emplace({sample.tid, sample.cpu}, offered).first->second;
+    const auto has_changed = [&](pid_t id) {
+      const auto next = changes_.upper_bound({id, choice.last_heeded});
+      return next != changes_.end() && next->first == id && next->second <= sample.time;
+    };
+    if (choice.timer != sample.timer && !has_changed(sample.tid) && !has_changed(sample.pid))
+      return false;
+    choice = offered;
+    return true;
+  }
+
+  void Sweep() {
+    const EventTime oldest = std::exchange(last_sweep_, Now());
+    std::erase_if(choices_, [&](const auto& entry) { return entry.second.last_heeded < oldest; });
+    std::erase_if(changes_, [&](const auto& change) { return change.second < oldest; });
+  }
+
+ private:
+  struct Choice {
+    uint64_t timer = 0;
+    EventTime last_heeded = 0;
+  };
+
+  std::map<std::pair<pid_t, uint32_t>, Choice> choices_;  // By thread and CPU.
+  std::set<std::pair<pid_t, EventTime>> changes_;
+  EventTime last_sweep_ = 0;
+};
+
 class PerfSampler final : public Sampler {
  public:
   PerfSampler(const RecordingOptions& options, std::set<std::string> notes,
@@ -76,7 +114,7 @@ class PerfSampler final : public Sampler {
     names_.Sweep();
     targets_->Sweep();
     timers_->Sweep();
-    earlier_heeded_timers_ = std::exchange(heeded_timers_, {});
+    heeded_.Sweep();
     totals_are_due_ = true;
   }
 
@@ -85,12 +123,14 @@ class PerfSampler final : public Sampler {
     stopped_ = totals_are_due_ = true;
   }
 
-  bool matched() const override { return targets_->matched(); }
+  bool matched() const override { return ticks_ > 0 || targets_->matched(); }
 
  private:
   void CatchUp() {
     processes_.CatchUp();
     for (const ThreadEvent& event : events_->TakeThreadEvents()) {
+      if (!timers_->AreOnCpus() && (event.creator != 0 || event.is_exec))
+        heeded_.Forget(event.tid, event.time);
       names_.Apply(event);
       targets_->Apply(event);
     }
@@ -101,6 +141,7 @@ class PerfSampler final : public Sampler {
     PerfTargets::News news = targets_->Update();
     quality.missed_cpu += news.missed_cpu;
     quality.notes.merge(news.notes);
+    for (const auto& [pid, time] : news.detached) heeded_.Forget(pid, time);
     if (news.attached.empty()) return;
     CatchUp();
     for (const pid_t tid : news.attached_threads) names_.Reread(tid);
@@ -110,15 +151,6 @@ class PerfSampler final : public Sampler {
       if (targets_->IsSearched()) ProcessTable::Distrust(process);
       processes_.Resolve(process, {}, Now(), false);
     }
-  }
-
-  // A thread that both inherited timers and was given its own must not count twice.
-  bool IsHeeded(const PerfSample& sample) {
-    const std::pair key(sample.tid, sample.cpu);
-    const auto earlier = earlier_heeded_timers_.find(key);
-    const bool is_known = earlier != earlier_heeded_timers_.end();
-    if (is_known && earlier->second != sample.timer) return false;
-    return heeded_timers_.try_emplace(key, sample.timer).first->second == sample.timer;
   }
 
   WalkState Walk(Process& process, PerfSample& raw) {
@@ -134,7 +166,8 @@ class PerfSampler final : public Sampler {
 
   void Deliver(PerfSample& raw, SampleSink& sink) {
     ++ticks_;
-    if (raw.time > deadline_ || !targets_->Covers(raw.pid, raw.time) || !IsHeeded(raw)) return;
+    if (raw.time > deadline_ || !targets_->Covers(raw.pid, raw.time)) return;
+    if (!timers_->AreOnCpus() && !heeded_.Heeds(raw)) return;
     Process& process = processes_.At(raw.pid, raw.time);
     const WalkState end = Walk(process, raw);
     const bool is_go = std::ranges::any_of(
@@ -166,9 +199,7 @@ class PerfSampler final : public Sampler {
   ProcessTable processes_;
   Walker walker_;
   PerfThreadNames names_;
-  // By thread and CPU, since the last sweep and before it.
-  std::map<std::pair<pid_t, size_t>, uint64_t> heeded_timers_;
-  std::map<std::pair<pid_t, size_t>, uint64_t> earlier_heeded_timers_;
+  HeededTimers heeded_;
   std::vector<UserFrame> frames_;  // Of the sample at hand.
 
   uint64_t ticks_ = 0;  // Samples read, whether kept or not.

@@ -1,7 +1,10 @@
 #include "agent/samplers/perf_targets.h"
 
 #include <dirent.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "agent/process/process_files.h"
@@ -42,6 +45,16 @@ Duration CpuTimeOf(pid_t pid) {
   return clock_getcpuclockid(pid, &clock) == 0 ? ReadClock(clock) : Duration(0);
 }
 
+// Leaves a reserve for the rest of the program: binaries, the spool, connections.
+size_t SpareDescriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const size_t reserve = std::clamp<size_t>(limit.rlim_cur / 4, 32, 1024);
+  const size_t open = NumbersIn("/proc/self/fd").size();
+  // A full table cannot even be listed.
+  return open == 0 ? 0 : limit.rlim_cur - std::min<size_t>(limit.rlim_cur, open + reserve);
+}
+
 }  // namespace
 
 Result<std::unique_ptr<PerfTargets>> PerfTargets::Start(const Target& target, PerfTimers& timers) {
@@ -62,6 +75,15 @@ Result<std::unique_ptr<PerfTargets>> PerfTargets::Start(const Target& target, Pe
     }
     case Target::Kind::kCgroup: {
       SONDE_ASSIGN(targets->cgroup_, ResolveCgroup(target.text));
+      if (timers.AttachToCgroup(targets->cgroup_.directory).ok()) {
+        targets->FollowCgroup();
+        return targets;
+      }
+      targets->news_.notes.insert(
+          "the perf sampler searches for the cgroup's processes, so it overlooks brief visitors, "
+          "and "
+          "those that leave may add to missed time and lost samples; to avoid that, run with "
+          "CAP_PERFMON on a cgroup of version 2 or of the perf_event controller");
       break;
     }
   }
@@ -71,7 +93,25 @@ Result<std::unique_ptr<PerfTargets>> PerfTargets::Start(const Target& target, Pe
 }
 
 bool PerfTargets::IsSearched() const {
-  return target_.kind == Target::Kind::kName || target_.kind == Target::Kind::kCgroup;
+  return target_.kind == Target::Kind::kName ||
+         (target_.kind == Target::Kind::kCgroup && !timers_.AreOnCpus());
+}
+
+// Looks after a cgroup that the kernel times as a whole.
+void PerfTargets::FollowCgroup() {
+  // A service that restarts gets a new cgroup at the old path.
+  struct stat status {};
+  if (stat(cgroup_.directory.c_str(), &status) == 0 && status.st_ino != cgroup_.id) {
+    cgroup_.id = status.st_ino;
+    const Status attached = timers_.AttachToCgroup(cgroup_.directory);
+    news_.notes.insert(attached.ok()
+                           ? "the cgroup was made anew, and its first moments were not sampled"
+                           : "the cgroup was made anew, and not sampled after that: " +
+                                 attached.error().message);
+  }
+  if (matched_ || BootNow() < next_full_search_) return;
+  matched_ = std::ranges::any_of(NumbersIn("/proc"), [this](pid_t pid) { return Matches(pid); });
+  next_full_search_ = BootNow() + kFullSearchInterval;
 }
 
 bool PerfTargets::NameMatches(const std::string& name) const {
@@ -86,29 +126,58 @@ bool PerfTargets::Matches(pid_t pid) const {
   return link.ok() && NameMatches(path.substr(path.rfind('/') + 1));
 }
 
+Status PerfTargets::ClaimDescriptors(pid_t pid, size_t threads) {
+  if (!spare_descriptors_) spare_descriptors_ = SpareDescriptors();
+  const size_t needed = threads * timers_.DescriptorsPerThread();
+  if (needed > *spare_descriptors_) {
+    // The note for a search stays the same for every process, so that notes do not pile up.
+    return Fail(
+        ErrorKind::kLimit,
+        "too few file descriptors are left for {}, at {} for each thread; raise ulimit -Hn, or "
+        "use the bpf sampler",
+        IsSearched() ? "a process" : fmt::format("process {}", pid),
+        timers_.DescriptorsPerThread());
+  }
+  *spare_descriptors_ -= needed;
+  return {};
+}
+
+void PerfTargets::Detach(pid_t pid) {
+  timers_.Detach(pid);
+  spare_descriptors_.reset();
+  news_.detached.emplace_back(pid, ReadClock(CLOCK_MONOTONIC).count());
+}
+
 // A thread that starts meanwhile may or may not inherit timers, so it gets its own in any case.
 // The sampler heeds only one timer of a thread.
 Status PerfTargets::Attach(pid_t pid) {
   const EventTime joined = ReadClock(CLOCK_MONOTONIC).count();
   std::set<pid_t> tried;
   for (int listing = 0; listing < kMostThreadListings; ++listing) {
-    const size_t before = tried.size();
-    for (const pid_t tid : NumbersIn(fmt::format("/proc/{}/task", pid))) {
-      if (!tried.insert(tid).second) continue;
+    std::vector<pid_t> threads = NumbersIn(fmt::format("/proc/{}/task", pid));
+    std::erase_if(threads, [&](pid_t tid) { return !tried.insert(tid).second; });
+    if (threads.empty()) break;
+    if (Status claimed = ClaimDescriptors(pid, threads.size()); !claimed.ok()) {
+      if (listing > 0) Detach(pid);
+      return claimed;
+    }
+    for (const pid_t tid : threads) {
       Status attached = timers_.AttachToThread(pid, tid);
       if (attached.ok() || attached.error().kind == ErrorKind::kNotFound) continue;
       timers_.Detach(pid);
+      *spare_descriptors_ += tried.size() * timers_.DescriptorsPerThread();
       return attached;
     }
-    if (tried.size() == before) break;
   }
-  members_[pid] = {.joined = joined};
+  const EventTime complete = ReadClock(CLOCK_MONOTONIC).count();
+  members_[pid] = {.joined = joined, .complete = complete};
   news_.attached_threads.insert(news_.attached_threads.end(), tried.begin(), tried.end());
   news_.attached.push_back(pid);
   return {};
 }
 
 Status PerfTargets::Examine(pid_t pid, bool is_new) {
+  if (refused_.contains(pid)) return {};
   const auto member = members_.find(pid);
   const bool was_member = member != members_.end();
   const bool is_member = was_member && member->second.left == kNever;
@@ -117,12 +186,16 @@ Status PerfTargets::Examine(pid_t pid, bool is_new) {
     if (!LiveProcDirectory(pid)) return {};  // It has ended, and its last samples still count.
     member->second.left = ReadClock(CLOCK_MONOTONIC).count();
     // In a cgroup, the children that stayed behind depend on its timers.
-    if (target_.kind == Target::Kind::kName) timers_.Detach(pid);
+    if (target_.kind == Target::Kind::kName) Detach(pid);
     return {};
   }
   matched_ = true;
   const Duration used = CpuTimeOf(pid);
-  SONDE_TRY(Attach(pid));
+  if (Status attached = Attach(pid); !attached.ok()) {
+    // A denial costs little, and may end with the next exec.
+    if (attached.error().kind != ErrorKind::kDenied) refused_.insert(pid);
+    return attached;
+  }
   if (is_new && !was_member) news_.missed_cpu += used.count();
   return {};
 }
@@ -132,6 +205,7 @@ Status PerfTargets::Search(bool is_first) {
   const BootTime now = BootNow();
   const Duration cpu_before = ReadClock(CLOCK_THREAD_CPUTIME_ID);
   const bool is_full = now >= next_full_search_;
+  spare_descriptors_.reset();
   Status status;
   std::unordered_map<pid_t, BootTime> listed;
   for (const pid_t pid : NumbersIn("/proc")) {
@@ -143,6 +217,7 @@ Status PerfTargets::Search(bool is_first) {
     if (Status examined = Examine(pid, is_young); !examined.ok()) status = std::move(examined);
   }
   listed_ = std::move(listed);
+  std::erase_if(refused_, [this](pid_t pid) { return !listed_.contains(pid); });
   if (!status.ok()) news_.notes.insert("some processes were left out: " + status.error().message);
 
   const Duration pause = (ReadClock(CLOCK_THREAD_CPUTIME_ID) - cpu_before) * kSearchShare;
@@ -157,8 +232,11 @@ void PerfTargets::Apply(const ThreadEvent& event) {
   if (member != members_.end() && member->second.joined > event.time) return;
   if (event.creator != 0) {
     const auto parent = members_.find(event.parent);
-    if (target_.kind == Target::Kind::kCgroup && parent != members_.end()) {
-      members_[event.pid] = {.joined = event.time, .left = parent->second.left};
+    // A child forked while its parent was getting timers may lack some, so the search attaches it.
+    if (target_.kind == Target::Kind::kCgroup && parent != members_.end() &&
+        event.time > parent->second.complete) {
+      members_[event.pid] = {
+          .joined = event.time, .complete = event.time, .left = parent->second.left};
     } else {
       members_.erase(event.pid);
     }
@@ -167,13 +245,14 @@ void PerfTargets::Apply(const ThreadEvent& event) {
   if (target_.kind == Target::Kind::kName && member != members_.end() &&
       member->second.left == kNever && !NameMatches(event.name) && !Matches(event.pid)) {
     member->second.left = event.time;
-    timers_.Detach(event.pid);
+    Detach(event.pid);
   }
 }
 
 PerfTargets::News PerfTargets::Update() {
   // A failure is in the notes.
   if (IsSearched() && BootNow() >= next_search_) std::ignore = Search(false);
+  if (target_.kind == Target::Kind::kCgroup && !IsSearched()) FollowCgroup();
   return std::exchange(news_, {});
 }
 

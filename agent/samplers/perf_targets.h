@@ -1,7 +1,9 @@
 // Finds the processes of a target and gives their threads timers. Nothing tells an ordinary user
-// of a new process, so for a name or a cgroup it keeps searching /proc. For one thread at a time.
+// of a new process, so for a name, or a cgroup that the kernel will not time as a whole, it keeps
+// searching /proc. For one thread at a time.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <unordered_map>
 
@@ -18,6 +20,7 @@ class PerfTargets {
   struct News {
     std::vector<pid_t> attached;
     std::vector<pid_t> attached_threads;
+    std::vector<std::pair<pid_t, EventTime>> detached;
     uint64_t missed_cpu = 0;  // What new processes used before they were found.
     std::set<std::string> notes;
   };
@@ -34,7 +37,7 @@ class PerfTargets {
   bool Covers(pid_t pid, EventTime time) const;
   bool matched() const { return matched_; }
 
-  // Whether processes can join the target and leave it.
+  // Whether we have to find the processes that join the target and leave it.
   bool IsSearched() const;
 
   void Sweep();
@@ -45,6 +48,7 @@ class PerfTargets {
   // A process that has timers, or had.
   struct Member {
     EventTime joined = 0;
+    EventTime complete = 0;   // From when its children inherit all its timers.
     EventTime left = kNever;  // When it stopped being a target.
     bool has_ended = false;
   };
@@ -53,7 +57,10 @@ class PerfTargets {
 
   bool NameMatches(const std::string& name) const;
   bool Matches(pid_t pid) const;
+  Status ClaimDescriptors(pid_t pid, size_t threads);
   Status Attach(pid_t pid);
+  void Detach(pid_t pid);
+  void FollowCgroup();
   Status Search(bool is_first);
   Status Examine(pid_t pid, bool is_new);
 
@@ -64,6 +71,8 @@ class PerfTargets {
 
   std::unordered_map<pid_t, Member> members_;
   std::unordered_map<pid_t, BootTime> listed_;  // When we first saw each process in /proc.
+  std::set<pid_t> refused_;  // Those that we ran out of something for, and do not try again.
+  std::optional<size_t> spare_descriptors_;  // Counted at most once in a search.
   BootTime next_search_;
   BootTime next_full_search_;
   News news_;

@@ -1,5 +1,6 @@
 #include "agent/samplers/perf_timers.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 
@@ -71,6 +72,24 @@ Status PerfTimers::MapRings(int hz) {
 
 Status PerfTimers::AttachToEverything() { return AttachToThread(-1, -1); }
 
+Status PerfTimers::AttachToCgroup(const std::string& directory) {
+  const UniqueFd cgroup(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!cgroup) return FailWithErrno("cannot open the cgroup");
+  perf_event_attr attributes = attributes_;
+  attributes.inherit = attributes.disabled = 0;
+  Attachment attachment{-1};
+  // Of every process, since one may map its code first and enter later.
+  SONDE_ASSIGN(attachment.watchers, events_.Watch(-1, attributes));
+  for (size_t i = 0; i < cpus_.size(); ++i) {
+    SONDE_ASSIGN(attachment.timers.emplace_back(),
+                 rings_[i]->OpenWriter(attributes, cgroup.get(), cpus_[i], PERF_FLAG_PID_CGROUP));
+  }
+  Detach(-1);
+  attachments_.push_back(std::move(attachment));
+  attributes_.inherit = 0;
+  return {};
+}
+
 Status PerfTimers::AttachToThread(pid_t pid, pid_t tid) {
   Attachment attachment{pid};
   SONDE_ASSIGN(attachment.watchers, events_.Watch(tid, attributes_));
@@ -99,6 +118,7 @@ void PerfTimers::Detach(pid_t pid) {
 }
 
 void PerfTimers::Sweep() {
+  if (AreOnCpus()) return;
   Retire([](const Attachment& attachment) {
     pollfd timer{attachment.timers.front().get()};
     return poll(&timer, 1, 0) == 1 && (timer.revents & POLLHUP) != 0;
@@ -135,8 +155,8 @@ PerfTimers::Totals PerfTimers::ReadTotals() const {
   Totals totals = retired_;
   for (const Attachment& attachment : attachments_) AddTotals(attachment.timers, totals);
   totals.lost = std::max(totals.lost, lost_in_records_);
-  // A CPU's timer also counts while the CPU idles, and misses nothing.
-  if (attributes_.inherit == 0) totals.cpu_time = 0;
+  // A CPU's timer may count while the CPU idles, and misses nothing.
+  if (AreOnCpus()) totals.cpu_time = 0;
   return totals;
 }
 

@@ -26,10 +26,17 @@ class PerfTimers {
                                                   std::vector<int> cpus, PerfProcessEvents& events);
 
   Status AttachToEverything();
+  // Puts a timer on each CPU that runs only for the cgroup and those below it, in place of any
+  // earlier one. Fails without privilege, or if the hierarchy lacks the perf_event controller.
+  Status AttachToCgroup(const std::string& directory);
   // Covers the threads that `tid` starts from now on as well, and for a command or a cgroup its
   // child processes. ErrorKind::kNotFound if it has ended.
   Status AttachToThread(pid_t pid, pid_t tid);
   void Detach(pid_t pid);
+
+  size_t DescriptorsPerThread() const { return 2 * cpus_.size(); }
+  // Whether the timers belong to CPUs and not to threads.
+  bool AreOnCpus() const { return attributes_.inherit == 0; }
 
   // Closes the timers whose thread has ended with all its heirs.
   void Sweep();
@@ -58,7 +65,7 @@ class PerfTimers {
   Status MapRings(int hz);
   void Retire(const std::function<bool(const Attachment&)>& is_done);
 
-  const perf_event_attr attributes_;
+  perf_event_attr attributes_;
   const std::vector<int> cpus_;
   PerfProcessEvents& events_;
   std::vector<std::unique_ptr<PerfRing>> rings_;

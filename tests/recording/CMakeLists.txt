@@ -20,7 +20,7 @@ sonde_test(go_record_test
 
 sonde_test(perf_sampler_test
   SOURCES perf_sampler_test.cc privileges_test.cc
-  PRIVATE sonde_recorded
+  PRIVATE sonde_process sonde_recorded
   NEEDS sonde workload_confined workload_deep workload_lifecycle workload_relay workload_split)
 
 sonde_test(names_test

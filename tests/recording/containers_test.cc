@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include <csignal>
 #include <filesystem>
 
@@ -7,6 +5,7 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "tests/recording/own_cgroup.h"
 #include "tests/recording/recorded.h"
 #include "tests/support/test.h"
 
@@ -29,27 +28,6 @@ double PercentOf(const Recorded& recorded, const std::string& comm, const std::s
         return stack.Passes({"_start", "main", function});
       });
 }
-
-// A cgroup of version 2 that is removed afterwards.
-class OwnCgroup {
- public:
-  explicit OwnCgroup(std::string directory)
-      : directory_(std::move(directory)), made_(mkdir(directory_.c_str(), 0755) == 0) {}
-  ~OwnCgroup() { rmdir(directory_.c_str()); }
-
-  bool made() const { return made_; }
-  const std::string& directory() const { return directory_; }
-
-  Arguments Running(const Arguments& program) const {
-    Arguments command = {"sh", "-ec", "echo $$ > \"$0/cgroup.procs\"; exec \"$@\"", directory_};
-    command.insert(command.end(), program.begin(), program.end());
-    return command;
-  }
-
- private:
-  std::string directory_;
-  bool made_;
-};
 
 }  // namespace
 

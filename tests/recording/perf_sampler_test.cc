@@ -2,6 +2,11 @@
 #include <csignal>
 #include <filesystem>
 
+#include "agent/process/cgroup.h"
+#include "base/file.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "tests/recording/own_cgroup.h"
 #include "tests/recording/recorded.h"
 #include "tests/support/go_toolchain.h"
 #include "tests/support/test.h"
@@ -127,6 +132,51 @@ TEST_CASE("A name covers processes that start later, until they become another p
   CHECK(PidsOf(recorded) == std::set{std::to_string(late.pid())});
   CHECK(recorded.PercentIn("old_thread") > 20);
   CHECK(recorded.PercentIn("sixty") == 0);
+}
+
+TEST_CASE("A cgroup covers a process that enters and forks, by its container, until it leaves") {
+  SKIP_WITHOUT_ROOT();
+  const auto mounts = ParseCgroupMounts(Must(ReadFile("/proc/self/mountinfo")));
+  if (mounts.empty() || !mounts[0].is_version_2) SKIP_TEST("needs a cgroup2 mount");
+  if (Must(ReadFile("/proc/self/cgroup")).find("perf_event") != std::string::npos) {
+    SKIP_TEST("needs the perf_event controller in version 2");
+  }
+  const OwnCgroup parent(mounts[0].directory + "/" + UniqueName("sonde"));
+  if (!parent.made()) SKIP_TEST("needs a writable cgroup2 mount");
+  const std::string id = ToHex(RandomBytes(32));
+  const OwnCgroup container(parent.directory() + "/docker-" + id + ".scope");
+  const OwnCgroup outside(parent.directory() + "/outside");
+
+  Recorder recorder(WithPerf({"--cgroup", container.directory(), "--duration", "10m"}));
+  recorder.AwaitStart();
+  OutputOf(container.Running({"sh", "-ec", "$0 0.3; echo $$ > $1/cgroup.procs; exec $2 8 0.3",
+                              Workload("split"), outside.directory(), Workload("deep")}));
+  const Recorded recorded = recorder.Stop();
+  INFO(recorded.Describe());
+  CHECK(recorded.Percent([&](const auto& stack) {
+    return stack.Passes({"_start", "main", "sixty"}) && LabelValue(stack.labels, "container") == id;
+  }) > 45);
+  CHECK(recorded.profile.Total() > 200'000'000);
+  CHECK(recorded.PercentIn("leaf") == 0);
+  CHECK(recorded.profile.quality.missed_cpu == 0);
+}
+
+TEST_CASE("Processes that the descriptors do not suffice for are left out with a note") {
+  SKIP_WITHOUT_ROOT();
+  const TemporaryDirectory directory;
+  const std::string name = UniqueName("n");
+  const std::string program = directory.Copy("/bin/sh", name);
+  // The rings take two for each CPU, and so does each of the 41 processes.
+  const long limit = 64 + 8 * sysconf(_SC_NPROCESSORS_ONLN);
+  const Subprocess family(
+      {"unshare", "--pid", "--fork", "--kill-child", program, "-c",
+       "for i in $(seq 40); do (sleep 600; true) & done; echo ready; while :; do :; done"});
+  REQUIRE(WaitUntil([&] { return family.Out() == "ready\n"; }));
+  const Recorded recorded = Recorder(WithPerf({"--name", name, "--duration", "1s"}),
+                                     {"prlimit", "--nofile=" + std::to_string(limit)})
+                                .Wait();
+  CHECK_THAT(recorded.outcome.err, Has("too few file descriptors are left"));
+  CHECK(recorded.profile.Total() > 0);
 }
 
 TEST_CASE("Everything means the profiler's PID namespace") {
