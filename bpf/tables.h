@@ -16,7 +16,6 @@ enum sonde_target_kind {
 // Fixed before loading, so the verifier removes the code that a recording does not use.
 struct sonde_settings {
   __u64 duration;  // In nanoseconds. 0 if there is none.
-  __u64 cgroup_id;
   __u32 cgroup_hierarchy;
   __u32 target_kind;
   __u32 target_pid;

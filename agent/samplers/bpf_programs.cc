@@ -56,7 +56,8 @@ Error LoadError(int code) {
 // Room for the stack copies of a cold start on every CPU.
 uint32_t RingSize(size_t cpus) { return std::clamp<size_t>(std::bit_ceil(cpus), 8, 32) << 20; }
 
-Result<sonde_settings> SettingsFor(const RecordingOptions& options, size_t cpus) {
+Result<sonde_settings> SettingsFor(const RecordingOptions& options, const Cgroup& cgroup,
+                                   size_t cpus) {
   struct stat pid_namespace {};
   if (stat("/proc/self/ns/pid", &pid_namespace) != 0) return FailWithErrno("/proc/self/ns/pid");
   sonde_settings settings{
@@ -81,13 +82,10 @@ Result<sonde_settings> SettingsFor(const RecordingOptions& options, size_t cpus)
       SONDE_ASSIGN(settings.name, CompileNamePattern(target.text));
       break;
     }
-    case Target::Kind::kCgroup: {
-      SONDE_ASSIGN(const Cgroup cgroup, ResolveCgroup(target.text));
+    case Target::Kind::kCgroup:
       settings.target_kind = SONDE_TARGET_CGROUP;
       settings.cgroup_hierarchy = cgroup.hierarchy;
-      settings.cgroup_id = cgroup.id;
       break;
-    }
   }
   return settings;
 }
@@ -136,6 +134,7 @@ struct BpfPrograms::State {
   SharedArray<sonde_rule> rules;
   std::vector<std::unique_ptr<bpf_link, Destroyer<bpf_link__destroy>>> tracepoints;
   std::vector<UniqueFd> timers;
+  std::string cgroup_directory;
 };
 
 BpfPrograms::BpfPrograms(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -144,7 +143,11 @@ BpfPrograms::~BpfPrograms() = default;
 
 Result<std::unique_ptr<BpfPrograms>> BpfPrograms::Load(const RecordingOptions& options,
                                                        size_t cpus) {
-  SONDE_ASSIGN(const sonde_settings settings, SettingsFor(options, cpus));
+  Cgroup cgroup;
+  if (options.target.kind == Target::Kind::kCgroup) {
+    SONDE_ASSIGN(cgroup, ResolveCgroup(options.target.text));
+  }
+  SONDE_ASSIGN(const sonde_settings settings, SettingsFor(options, cgroup, cpus));
   libbpf_set_print(CollectWarning);
   libbpf_warnings.clear();
   auto state = std::make_unique<State>();
@@ -154,6 +157,8 @@ Result<std::unique_ptr<BpfPrograms>> BpfPrograms::Load(const RecordingOptions& o
 
   const bool is_tree = settings.target_kind == SONDE_TARGET_TREE;
   skeleton.rodata->settings = settings;
+  skeleton.bss->target_cgroup_id = cgroup.id;
+  state->cgroup_directory = cgroup.directory;
   bpf_map__set_max_entries(skeleton.maps.sonde_ring, settings.ring_size);
   bpf_map__set_max_entries(skeleton.maps.sonde_members, is_tree ? kMostTreeMembers : 1);
   bpf_program__set_autoload(skeleton.progs.sonde_fork, is_tree);
@@ -215,6 +220,15 @@ Status BpfPrograms::StartTimers(const std::vector<int>& cpus, int hz) {
       return FailWithErrno("cannot start a timer");
   }
   return {};
+}
+
+bool BpfPrograms::FollowCgroup() {
+  struct stat status {};
+  if (state_->cgroup_directory.empty() || stat(state_->cgroup_directory.c_str(), &status) != 0)
+    return false;
+  // Relaxed, as the programs read nothing else on the strength of it.
+  return __atomic_exchange_n(&state_->skeleton->bss->target_cgroup_id, status.st_ino,
+                             __ATOMIC_RELAXED) != status.st_ino;
 }
 
 void BpfPrograms::Stop() {

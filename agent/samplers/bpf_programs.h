@@ -29,6 +29,9 @@ class BpfPrograms {
   Status StartTimers(const std::vector<int>& cpus, int hz);
   void Stop();
 
+  // If the target cgroup has been removed and made anew, selects the new one and returns true.
+  bool FollowCgroup();
+
   int ring_fd() const;
   // False if `reader` stopped it before the ring was empty.
   Result<bool> ReadRing(const RecordReader& reader);

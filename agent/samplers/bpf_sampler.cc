@@ -55,6 +55,9 @@ class BpfSampler final : public Sampler {
     for (const sonde_process_record& target : batch.processes) Meet(target);
     for (BpfSample& sample : batch.samples) Deliver(sample, sink);
 
+    if (programs_->FollowCgroup()) {
+      sink.quality().notes.insert("the cgroup was made anew, and its first 50 ms may be missing");
+    }
     const uint64_t lost = programs_->lost_samples();
     sink.quality().lost += lost - std::exchange(lost_, lost);
     if (programs_->untracked_children() != 0) {

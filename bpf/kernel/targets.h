@@ -57,6 +57,9 @@ static __always_inline bool has_target_name(const struct task_struct* task) {
          name_matches((__u64)BPF_CORE_READ(task, mm, exe_file, f_path.dentry, d_name.name));
 }
 
+// Not a setting, because restarting a service makes its cgroup anew.
+__u64 target_cgroup_id = 0;
+
 #define MAX_CGROUP_HIERARCHIES 32
 #define MAX_CGROUP_DEPTH 32
 
@@ -79,7 +82,7 @@ static __always_inline const struct cgroup* cgroup_in_target_hierarchy(const str
 __noinline int is_in_target_cgroup(__u64 set_address) {
   const struct cgroup* cgroup = cgroup_in_target_hierarchy((const struct css_set*)set_address);
   for (int depth = 0; depth < MAX_CGROUP_DEPTH && cgroup; ++depth) {
-    if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup_id) return true;
+    if (BPF_CORE_READ(cgroup, kn, id) == target_cgroup_id) return true;
     cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
   }
   return false;

@@ -89,6 +89,20 @@ TEST_CASE("Inside a PID namespace all means its processes, by its pids, also whe
   CHECK(PercentOf(reused, "deep", "leaf") > 90);
 }
 
+TEST_CASE("A cgroup that is removed and made again is still recorded") {
+  SKIP_WITHOUT_BPF();
+  const auto mounts = ParseCgroupMounts(Must(ReadFile("/proc/self/mountinfo")));
+  if (mounts.empty() || !mounts[0].is_version_2) SKIP_TEST("needs a cgroup2 mount");
+  const std::string directory = mounts[0].directory + "/" + UniqueName("sonde");
+  std::optional<OwnCgroup> service(directory);
+  if (!service->made()) SKIP_TEST("needs a writable cgroup2 mount");
+  Recorder recorder({"--cgroup", directory, "--duration", "10m"});
+  recorder.AwaitStart();
+  service.emplace(directory);
+  OutputOf(service->Running({Workload("split"), "0.5"}));
+  CHECK(recorder.Stop().PercentIn("sixty") > 40);
+}
+
 TEST_CASE("A cgroup covers the groups below it, and a container's samples carry its id") {
   SKIP_WITHOUT_BPF();
   const auto mounts = ParseCgroupMounts(Must(ReadFile("/proc/self/mountinfo")));
