@@ -32,8 +32,8 @@ function(sonde_bpf_skeleton name source)
     DEPFILE ${out}/program.d
     COMMENT "Building BPF program ${source}")
   add_library(${name} INTERFACE ${out}/${name}.skel.h)
-  target_include_directories(${name} SYSTEM INTERFACE ${out})
-  target_link_libraries(${name} INTERFACE sonde_bpf PkgConfig::LIBBPF)
+  target_include_directories(${name} SYSTEM INTERFACE ${out} ${LIBBPF_INCLUDE_DIRS})
+  target_link_libraries(${name} INTERFACE sonde_bpf)
 endfunction()
 
 sonde_bpf_skeleton(sonde_sampler kernel/sampler.bpf.c)

@@ -67,7 +67,7 @@ struct sonde_registers_record {
 };
 
 #define SONDE_SEGMENT_SIZE 4096
-#define SONDE_MAX_SEGMENTS 64
+#define SONDE_MAX_SEGMENTS 84  // For one sample.
 
 struct sonde_segment_record {
   struct sonde_record_header header;

@@ -1,5 +1,4 @@
 find_package(Boost 1.81 REQUIRED)
-find_package(OpenSSL 3 REQUIRED)
 
 # Boost is slow to compile, so only event_loop.cc, http_parser.cc and web_socket_framing.cc use it.
 sonde_library(sonde_net
@@ -7,4 +6,4 @@ sonde_library(sonde_net
           http_client.cc server.cc server_connection.cc socket_address.cc tls.cc token.cc url.cc
           web_socket.cc web_socket_client.cc worker_pool.cc
   PUBLIC sonde_base
-  PRIVATE Boost::headers OpenSSL::SSL OpenSSL::Crypto)
+  PRIVATE Boost::headers sonde_openssl)

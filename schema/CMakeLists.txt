@@ -1,11 +1,10 @@
 find_program(FLATC flatc REQUIRED)
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
-pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
 sonde_library(sonde_schema
   SOURCES compression.cc profile_framing.cc
   PUBLIC sonde_base
-  PRIVATE PkgConfig::ZSTD)
+  PRIVATE sonde_zstd)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 target_include_directories(sonde_schema SYSTEM PUBLIC ${generated} ${FLATBUFFERS_INCLUDE_DIR})

@@ -1,7 +1,5 @@
 #include "agent/samplers/bpf_programs.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -11,6 +9,7 @@
 #include <cstdarg>
 
 #include "agent/process/cgroup.h"
+#include "agent/samplers/libbpf.h"
 #include "agent/samplers/name_pattern.h"
 #include "agent/samplers/perf_event.h"
 #include "base/file.h"
@@ -35,6 +34,22 @@ int CollectWarning(libbpf_print_level level, const char* format, va_list argumen
   free(text);
   return 0;
 }
+
+// Puts the hook back afterwards, since the SDK's host may use libbpf too.
+class WarningCollector {
+ public:
+  WarningCollector() : previous_(Libbpf().libbpf_set_print(CollectWarning)) {
+    libbpf_warnings.clear();
+  }
+  WarningCollector(const WarningCollector&) = delete;
+  WarningCollector& operator=(const WarningCollector&) = delete;
+  ~WarningCollector() {
+    if (previous_ != CollectWarning) Libbpf().libbpf_set_print(previous_);
+  }
+
+ private:
+  libbpf_print_fn_t previous_;
+};
 
 Error LoadError(int code) {
   Error error = SystemError(code, "the kernel refused the programs");
@@ -102,9 +117,11 @@ class SharedArray {
   }
 
   Status Map(const bpf_map* map) {
-    const size_t size = size_t{bpf_map__max_entries(map)} * bpf_map__value_size(map);
-    void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
-    if (start == MAP_FAILED) return FailWithErrno("cannot map {}", bpf_map__name(map));
+    const size_t size =
+        size_t{Libbpf().bpf_map__max_entries(map)} * Libbpf().bpf_map__value_size(map);
+    void* start =
+        mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, Libbpf().bpf_map__fd(map), 0);
+    if (start == MAP_FAILED) return FailWithErrno("cannot map {}", Libbpf().bpf_map__name(map));
     elements_ = {static_cast<T*>(start), size / sizeof(T)};
     return {};
   }
@@ -115,24 +132,22 @@ class SharedArray {
   std::span<T> elements_;
 };
 
-template <auto kDestroy>
 struct Destroyer {
-  template <typename T>
-  void operator()(T* object) const {
-    kDestroy(object);
-  }
+  void operator()(sonde_sampler* skeleton) const { sonde_sampler::destroy(skeleton); }
+  void operator()(ring_buffer* ring) const { Libbpf().ring_buffer__free(ring); }
+  void operator()(bpf_link* link) const { Libbpf().bpf_link__destroy(link); }
 };
 
 }  // namespace
 
 struct BpfPrograms::State {
-  std::unique_ptr<sonde_sampler, Destroyer<sonde_sampler::destroy>> skeleton;
-  std::unique_ptr<ring_buffer, Destroyer<ring_buffer__free>> ring;
+  std::unique_ptr<sonde_sampler, Destroyer> skeleton;
+  std::unique_ptr<ring_buffer, Destroyer> ring;
   const RecordReader* reader = nullptr;
   SharedArray<sonde_mapping> mappings;
   SharedArray<sonde_row> rows;
   SharedArray<sonde_rule> rules;
-  std::vector<std::unique_ptr<bpf_link, Destroyer<bpf_link__destroy>>> tracepoints;
+  std::vector<std::unique_ptr<bpf_link, Destroyer>> tracepoints;
   std::vector<UniqueFd> timers;
   std::string cgroup_directory;
 };
@@ -148,8 +163,8 @@ Result<std::unique_ptr<BpfPrograms>> BpfPrograms::Load(const RecordingOptions& o
     SONDE_ASSIGN(cgroup, ResolveCgroup(options.target.text));
   }
   SONDE_ASSIGN(const sonde_settings settings, SettingsFor(options, cgroup, cpus));
-  libbpf_set_print(CollectWarning);
-  libbpf_warnings.clear();
+  SONDE_TRY(Libbpf().library.Check("this sampler", "libbpf1"));
+  const WarningCollector collector;
   auto state = std::make_unique<State>();
   state->skeleton.reset(sonde_sampler::open());
   if (!state->skeleton) return LoadError(errno);
@@ -159,10 +174,10 @@ Result<std::unique_ptr<BpfPrograms>> BpfPrograms::Load(const RecordingOptions& o
   skeleton.rodata->settings = settings;
   skeleton.bss->target_cgroup_id = cgroup.id;
   state->cgroup_directory = cgroup.directory;
-  bpf_map__set_max_entries(skeleton.maps.sonde_ring, settings.ring_size);
-  bpf_map__set_max_entries(skeleton.maps.sonde_members, is_tree ? kMostTreeMembers : 1);
-  bpf_program__set_autoload(skeleton.progs.sonde_fork, is_tree);
-  bpf_program__set_autoload(skeleton.progs.sonde_free, is_tree);
+  Libbpf().bpf_map__set_max_entries(skeleton.maps.sonde_ring, settings.ring_size);
+  Libbpf().bpf_map__set_max_entries(skeleton.maps.sonde_members, is_tree ? kMostTreeMembers : 1);
+  Libbpf().bpf_program__set_autoload(skeleton.progs.sonde_fork, is_tree);
+  Libbpf().bpf_program__set_autoload(skeleton.progs.sonde_free, is_tree);
   if (const int code = sonde_sampler::load(&skeleton); code != 0) return LoadError(-code);
 
   SONDE_TRY(state->mappings.Map(skeleton.maps.sonde_mappings));
@@ -172,25 +187,25 @@ Result<std::unique_ptr<BpfPrograms>> BpfPrograms::Load(const RecordingOptions& o
     const RecordReader& reader = *static_cast<State*>(context)->reader;
     return reader({static_cast<const uint8_t*>(data), size}) ? 0 : kStoppedByReader;
   };
-  state->ring.reset(
-      ring_buffer__new(bpf_map__fd(skeleton.maps.sonde_ring), on_record, state.get(), nullptr));
+  state->ring.reset(Libbpf().ring_buffer__new(Libbpf().bpf_map__fd(skeleton.maps.sonde_ring),
+                                              on_record, state.get(), nullptr));
   if (!state->ring) return FailWithErrno("cannot map the ring buffer");
 
   const auto& programs = skeleton.progs;
   for (const bpf_program* program :
        {programs.sonde_exec, programs.sonde_fork, programs.sonde_free}) {
-    if (!bpf_program__autoload(program)) continue;
-    if (!state->tracepoints.emplace_back(bpf_program__attach(program))) {
-      return FailWithErrno("cannot attach {}", bpf_program__section_name(program));
+    if (!Libbpf().bpf_program__autoload(program)) continue;
+    if (!state->tracepoints.emplace_back(Libbpf().bpf_program__attach(program))) {
+      return FailWithErrno("cannot attach {}", Libbpf().bpf_program__section_name(program));
     }
   }
   return std::unique_ptr<BpfPrograms>(new BpfPrograms(std::move(state)));
 }
 
 Result<std::vector<sonde_process_record>> BpfPrograms::ListTargets() {
-  const std::unique_ptr<bpf_link, Destroyer<bpf_link__destroy>> link(
-      bpf_program__attach_iter(state_->skeleton->progs.sonde_list, nullptr));
-  const UniqueFd iterator(link ? bpf_iter_create(bpf_link__fd(link.get())) : -1);
+  const std::unique_ptr<bpf_link, Destroyer> link(
+      Libbpf().bpf_program__attach_iter(state_->skeleton->progs.sonde_list, nullptr));
+  const UniqueFd iterator(link ? Libbpf().bpf_iter_create(Libbpf().bpf_link__fd(link.get())) : -1);
   if (!iterator) return FailWithErrno("cannot list processes");
   std::vector<sonde_process_record> targets;
   std::array<sonde_process_record, 256> block;
@@ -207,7 +222,7 @@ Result<std::vector<sonde_process_record>> BpfPrograms::ListTargets() {
 
 Status BpfPrograms::StartTimers(const std::vector<int>& cpus, int hz) {
   SONDE_ASSIGN(const perf_event_attr attributes, CpuTimer(hz));
-  const int program = bpf_program__fd(state_->skeleton->progs.sonde_tick);
+  const int program = Libbpf().bpf_program__fd(state_->skeleton->progs.sonde_tick);
   for (const int cpu : cpus) {
     SONDE_ASSIGN(UniqueFd timer, OpenPerfEvent(attributes, -1, cpu));
     if (ioctl(timer.get(), PERF_EVENT_IOC_SET_BPF, program) != 0) {
@@ -237,11 +252,11 @@ void BpfPrograms::Stop() {
   state_->tracepoints.clear();
 }
 
-int BpfPrograms::ring_fd() const { return bpf_map__fd(state_->skeleton->maps.sonde_ring); }
+int BpfPrograms::ring_fd() const { return Libbpf().bpf_map__fd(state_->skeleton->maps.sonde_ring); }
 
 Result<bool> BpfPrograms::ReadRing(const RecordReader& reader) {
   state_->reader = &reader;
-  const int code = ring_buffer__consume(state_->ring.get());
+  const int code = Libbpf().ring_buffer__consume(state_->ring.get());
   if (code < 0 && code != kStoppedByReader)
     return SystemError(-code, "cannot read the ring buffer");
   return code >= 0;
@@ -263,21 +278,21 @@ std::span<sonde_row> BpfPrograms::rows() { return state_->rows.elements(); }
 std::span<sonde_rule> BpfPrograms::rules() { return state_->rules.elements(); }
 
 bool BpfPrograms::SetProcess(uint32_t pid, const sonde_process& process) {
-  const int map = bpf_map__fd(state_->skeleton->maps.sonde_processes);
-  return bpf_map_update_elem(map, &pid, &process, BPF_ANY) == 0;
+  const int map = Libbpf().bpf_map__fd(state_->skeleton->maps.sonde_processes);
+  return Libbpf().bpf_map_update_elem(map, &pid, &process, BPF_ANY) == 0;
 }
 
 void BpfPrograms::EraseProcess(uint32_t pid) {
-  bpf_map_delete_elem(bpf_map__fd(state_->skeleton->maps.sonde_processes), &pid);
+  Libbpf().bpf_map_delete_elem(Libbpf().bpf_map__fd(state_->skeleton->maps.sonde_processes), &pid);
 }
 
 bool BpfPrograms::SetPiece(sonde_piece_key key, sonde_piece piece) {
-  const int map = bpf_map__fd(state_->skeleton->maps.sonde_pieces);
-  return bpf_map_update_elem(map, &key, &piece, BPF_ANY) == 0;
+  const int map = Libbpf().bpf_map__fd(state_->skeleton->maps.sonde_pieces);
+  return Libbpf().bpf_map_update_elem(map, &key, &piece, BPF_ANY) == 0;
 }
 
 void BpfPrograms::ErasePiece(sonde_piece_key key) {
-  bpf_map_delete_elem(bpf_map__fd(state_->skeleton->maps.sonde_pieces), &key);
+  Libbpf().bpf_map_delete_elem(Libbpf().bpf_map__fd(state_->skeleton->maps.sonde_pieces), &key);
 }
 
 }  // namespace sonde

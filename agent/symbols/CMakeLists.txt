@@ -1,7 +1,5 @@
 find_library(LIBIBERTY iberty REQUIRED)
 find_path(LIBIBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
-find_package(ZLIB REQUIRED)
-pkg_check_modules(SYMBOLS_ZSTD REQUIRED IMPORTED_TARGET libzstd)
 
 # These are loaded on first use, so only their headers are needed here.
 foreach(header elfutils/libdw.h elfutils/debuginfod.h lzma.h)
@@ -14,5 +12,5 @@ sonde_library(sonde_symbols
     dwarf_names.cc isolation.cc kernel_symbols.cc libdw.cc plt.cc symbol_budget.cc
     symbol_names.cc symbol_table.cc symbolizer.cc
   PUBLIC sonde_cfi sonde_runtimes
-  PRIVATE ${LIBIBERTY} ${CMAKE_DL_LIBS} PkgConfig::SYMBOLS_ZSTD ZLIB::ZLIB)
+  PRIVATE ${LIBIBERTY} ${CMAKE_DL_LIBS} sonde_zstd sonde_zlib)
 target_include_directories(sonde_symbols SYSTEM PRIVATE ${LIBIBERTY_INCLUDE_DIR})

@@ -7,7 +7,7 @@
 // A walk that stopped within this much stack starts over in user space, where every register is
 // known and followed. BPF follows only pc, sp and fp, and a later frame's rule may need another.
 #define RESTART_DISTANCE (32 * 1024)
-#define COPY_LIMIT (SONDE_MAX_SEGMENTS * SONDE_SEGMENT_SIZE)
+#define COPY_LIMIT (256 * 1024)
 #define COPY_AT_TOP (COPY_LIMIT / 4)
 #define GO_SYSTEM_STACK_SIZE (16 * 1024)  // Of a thread that the Go runtime made by itself.
 
@@ -109,8 +109,8 @@ static __always_inline __u64 thread_stack_top(struct task_struct* task, __u64 sp
 // Of a stack that is too large, both ends. What makes it large is often one frame, as in rustc, and
 // the walk needs nothing from the middle of that.
 static __always_inline void send_thread_stack(struct scratch* scratch, __u64 start, __u64 top) {
-  if (top - start > COPY_LIMIT + SONDE_RED_ZONE) {
-    send_range(scratch, start, start + COPY_LIMIT - COPY_AT_TOP - 2 * SONDE_SEGMENT_SIZE);
+  if (top - start > COPY_LIMIT + COPY_AT_TOP) {
+    send_range(scratch, start, start + COPY_LIMIT);
     start = top - COPY_AT_TOP;
   }
   send_range(scratch, start, top);

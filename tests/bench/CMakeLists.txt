@@ -10,7 +10,7 @@ endfunction()
 sonde_bpf_skeleton(stack_id_peer stack_id_peer.bpf.c)
 sonde_bench(kernel_time_bench
   SOURCES kernel_time_bench.cc
-  PRIVATE sonde_samplers stack_id_peer
+  PRIVATE sonde_samplers stack_id_peer PkgConfig::LIBBPF
   NEEDS workload_deep workload_deep_frame_pointers)
 
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)

@@ -176,7 +176,7 @@ TEST_CASE("A library that is loaded where another was gets its own names") {
   Arguments libraries;
   for (const std::string name : {"first", "other"}) {
     constexpr std::string_view kLibrary = R"(#include "spin.h"
-      static FRAME void INNER(void) { spin(0.03); }
+      static FRAME void INNER(void) { spin(0.3); }
       void run(void) { INNER(); KEEP_FRAME(); })";
     libraries.push_back(folder.Copy(Build(folder, {"-shared", "-fPIC"}, name, kLibrary), name));
   }
@@ -188,7 +188,7 @@ TEST_CASE("A library that is loaded where another was gets its own names") {
     LOADER(load_first)
     LOADER(load_other)
     int main(int argc, char** argv) {
-      for (int i = 0; i < 5; i++) if (load_first(argv[1]) != load_other(argv[2])) return 1;
+      for (int i = 0; i < 2; i++) if (load_first(argv[1]) != load_other(argv[2])) return 1;
     })");
   const Recorded recorded = RecordCommand({host, libraries[0], libraries[1]});
   INFO(recorded.Describe());
