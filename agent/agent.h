@@ -29,6 +29,15 @@ struct AgentOptions {
   // What this agent can profile, and with what.
   std::function<std::vector<ProcessSummary>()> list_processes;
   std::vector<std::string> samplers;
+
+  // The agent lives inside the program that it profiles, and sees no other: `list_processes` is not
+  // used. Its identity is new, and `link.join_token` is needed. Any number of processes may share
+  // `data`, and `spool_bytes` is then for them all. If `data` is empty or cannot be written, the
+  // spool is in memory. A child of fork must neither use nor destroy its copy of the Agent; it
+  // inherits no lock, and may create an Agent of its own.
+  bool embedded = false;
+  // Unless "auto", the only sampler that runs of the kind cpu may use.
+  std::string sampler = "auto";
 };
 
 class Agent {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,8 @@ struct Policy {
   int64_t max_hz = kHighestRate;
   Duration max_duration = std::chrono::hours(24);
   int64_t max_runs = 8;  // At once.
+  // The keys of programs' own labels that may leave the process. Without a list, all may.
+  std::optional<std::vector<std::string>> label_keys;
 };
 
 // The recording that `order` asks for, while `running` others go on. An order is refused (kDenied)
