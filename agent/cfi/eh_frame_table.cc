@@ -4,6 +4,22 @@
 #include <mutex>
 
 namespace sonde {
+namespace {
+
+// Whether `gap` holds only the bytes of fillers and no-ops, which make no call, jump or return.
+bool IsPadding(const ElfFile& file, ElfRange gap) {
+  using namespace std::string_view_literals;
+  constexpr uint64_t kLongestPadding = 4096;
+  const std::string_view fillers = file.machine() == Machine::kX86_64
+                                       ? "\x00\x0f\x1f\x2e\x40\x44\x66\x80\x84\x90\xcc"sv
+                                       : "\x00\x03\x1f\x20\xd5"sv;
+  const uint64_t size = gap.end - gap.start;
+  const std::string_view code = AsText(file.BytesAt(gap.start)).substr(0, size);
+  return size <= kLongestPadding && code.size() == size &&
+         code.find_first_not_of(fillers) == std::string_view::npos;
+}
+
+}  // namespace
 
 struct EhFrameTable::LazyIndex {
   const ElfSection* section = nullptr;
@@ -43,6 +59,8 @@ void EhFrameTable::ForEachFde(ElfRange range, const std::function<void(const Fde
   ElfAddress covered = range.start;
   const auto fill_gap = [&](ElfAddress end) {
     if (!debug_frame_ || covered >= end) return;
+    // The whole gap is judged, since the part of a function within `range` may look like padding.
+    if (eh_frame_ && IsPadding(*file_, eh_frame_->Narrow({{0}, {UINT64_MAX}}, covered))) return;
     DebugFrame()->ForEachFde({covered, end}, [&](const Fde& fde) {
       if (fde.start >= covered || covered == range.start) visit(fde);
     });

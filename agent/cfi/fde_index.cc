@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <utility>
 
 #include "agent/elf/compressed_section.h"
@@ -20,6 +21,26 @@ constexpr size_t kMaxEmptyFdes = 8;
 
 // Enough for a million functions.
 constexpr size_t kMaxDecompressedSize = size_t{64} << 20;
+
+// For all binaries together.
+constexpr size_t kMaxDecompressedTotal = size_t{128} << 20;
+
+// Null when it is damaged or too large. It counts against the total for as long as it lives.
+std::shared_ptr<const std::vector<uint8_t>> DecompressWithinTotal(Bytes section) {
+  static std::atomic<size_t> total = 0;
+  const size_t size = ByteReader(section).Read<Elf64_Chdr>().ch_size;
+  if (size > kMaxDecompressedSize) return nullptr;
+  const bool fits = total.fetch_add(size) + size <= kMaxDecompressedTotal;
+  auto bytes = fits ? DecompressSection(section, size) : std::nullopt;
+  if (!bytes) {
+    total -= size;
+    return nullptr;
+  }
+  return {new std::vector(*std::move(bytes)), [](const std::vector<uint8_t>* held) {
+            total -= held->size();
+            delete held;
+          }};
+}
 
 // Linkers keep the .debug_frame records of the functions that they discard, and start them at 0.
 bool IsKept(const ElfFile& file, const Fde& fde) {
@@ -59,10 +80,9 @@ FdeIndex FdeIndex::OfDebugFrame(const ElfFile& file, const ElfSection& section) 
   index.debug_frame_ = section.bytes;
   index.has_lost_records_ = section.bytes.size() < section.size;
   if ((section.flags & SHF_COMPRESSED) != 0) {
-    auto bytes = DecompressSection(section.bytes, kMaxDecompressedSize);
-    index.has_lost_records_ = !bytes;
-    if (bytes) index.decompressed_ = *std::move(bytes);
-    index.debug_frame_ = index.decompressed_;
+    index.decompressed_ = DecompressWithinTotal(section.bytes);
+    index.has_lost_records_ = !index.decompressed_;
+    index.debug_frame_ = index.decompressed_ ? Bytes(*index.decompressed_) : Bytes();
   }
   index.Scan(*index.debug_frame_, /*size_is_exact=*/true);
   return index;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -17,9 +18,6 @@ class FdeIndex {
   // Empty when the file has no .eh_frame.
   static std::optional<FdeIndex> OfEhFrame(const ElfFile& file);
   static FdeIndex OfDebugFrame(const ElfFile& file, const ElfSection& section);
-
-  FdeIndex(FdeIndex&&) = default;  // A copy would point into the original.
-  FdeIndex& operator=(FdeIndex&&) = default;
 
   std::optional<Fde> Lookup(ElfAddress address) const;
   void ForEachFde(ElfRange range, const std::function<void(const Fde&)>& visit) const;
@@ -55,7 +53,7 @@ class FdeIndex {
   size_t size_ = 0;
   bool has_lost_records_ = false;
   std::optional<Bytes> debug_frame_;
-  std::vector<uint8_t> decompressed_;
+  std::shared_ptr<const std::vector<uint8_t>> decompressed_;
 };
 
 }  // namespace sonde

@@ -1,3 +1,3 @@
 sonde_test(single_step_test
-  SOURCES lookahead_test.cc single_step_test.cc tracer.cc
+  SOURCES cgo_glue_rules_test.cc lookahead_test.cc single_step_test.cc tracer.cc
   PRIVATE sonde_unwind)
