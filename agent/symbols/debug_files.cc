@@ -2,12 +2,15 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <zlib.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <optional>
 
 #include "agent/symbols/compressed_sections.h"
@@ -23,7 +26,39 @@ struct Candidate {
   std::string path;
   int root_fd = -1;             // Negative for our own root.
   std::optional<uint32_t> crc;  // From the debuglink that leads here.
+  bool only_in_debug_folder = false;
 };
+
+// The same folder on another mount has other things mounted below it.
+bool IsOurRoot(int root_fd) {
+  const auto identity = [](int fd, const char* path) {
+    struct statx status {};
+    statx(fd, path, AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status);
+    return std::tuple(status.stx_dev_major, status.stx_dev_minor, status.stx_ino,
+                      status.stx_mnt_id);
+  };
+  const auto ours = identity(AT_FDCWD, "/");
+  return std::get<2>(ours) != 0 && identity(root_fd, "") == ours;
+}
+
+// Opening or reading a file that the kernel makes up can block, or take data from its real reader.
+// Those file systems are many, but they have no blocks, which is so for few that store files.
+bool IsOnPseudoFileSystem(int fd) {
+  constexpr int64_t kFuse = 0x65735546;
+  constexpr int64_t kStoring[] = {TMPFS_MAGIC, RAMFS_MAGIC, OVERLAYFS_SUPER_MAGIC, V9FS_MAGIC,
+                                  kFuse};
+  struct statfs status {};
+  if (fstatfs(fd, &status) != 0 || status.f_type == EFIVARFS_MAGIC) return true;
+  return status.f_blocks == 0 && std::ranges::count(kStoring, status.f_type) == 0;
+}
+
+// Judged by where it ends up, as RESOLVE_BENEATH would refuse Fedora's links, which go out and
+// back.
+bool ResolvesIntoDebugFolder(const std::string& path) {
+  std::error_code error;
+  const std::string folder = std::filesystem::canonical(kDebugFolder, error);
+  return !error && std::filesystem::read_symlink(path, error).string().starts_with(folder + "/");
+}
 
 // An O_PATH descriptor has not run a device's open or waited on a pipe.
 UniqueFd OpenRegularFile(const Candidate& candidate) {
@@ -35,7 +70,9 @@ UniqueFd OpenRegularFile(const Candidate& candidate) {
           : static_cast<int>(syscall(SYS_openat2, candidate.root_fd, path, &how, sizeof how)));
   struct stat status {};
   if (!handle || fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  if (IsOnPseudoFileSystem(handle.get())) return {};
   const std::string again = fmt::format("/proc/self/fd/{}", handle.get());
+  if (candidate.only_in_debug_folder && !ResolvesIntoDebugFolder(again)) return {};
   return UniqueFd(open(again.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 }
 
@@ -95,10 +132,17 @@ class DebugFileSearch {
                                                  build_id.substr(0, 2), build_id.substr(2))});
     }
     std::vector<Candidate> all;
-    for (const Candidate& candidate : linked) {
-      if (location_.root_fd >= 0) all.push_back({candidate.path, location_.root_fd, candidate.crc});
+    if (location_.root_fd < 0 || IsOurRoot(location_.root_fd)) {
+      all = std::move(linked);
+    } else {
+      for (const Candidate& each : linked) all.push_back({each.path, location_.root_fd, each.crc});
+      // The target chose these names, so they must not lead us around the host.
+      for (const Candidate& each : linked) {
+        const std::string path = std::filesystem::path(each.path).lexically_normal();
+        if (!path.starts_with(std::string(kDebugFolder) + "/")) continue;
+        all.push_back({.path = path, .crc = each.crc, .only_in_debug_folder = true});
+      }
     }
-    all.insert(all.end(), linked.begin(), linked.end());
     if (downloads_.contains(build_id)) all.push_back({downloads_.at(build_id)});
     return all;
   }

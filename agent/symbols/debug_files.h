@@ -1,6 +1,6 @@
 // Finds the files that hold a binary's symbols and DWARF. The profiled process controls its own
-// file system, so no link is followed out of its root and only regular files are opened. For one
-// thread at a time.
+// file system, so no link is followed out of its root, only /usr/lib/debug is tried outside it, and
+// only stored, regular files are opened. For one thread at a time.
 #pragma once
 
 #include <map>

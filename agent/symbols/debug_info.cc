@@ -65,6 +65,16 @@ struct DebugInfo::Reply {
   bool has_symbols = false;
   bool has_dwarf = false;
 
+  void FillInFrom(Reply earlier) {
+    for (size_t i = 0; i < answers.size(); ++i) {
+      if (answers[i].symbol.empty()) answers[i].symbol = std::move(earlier.answers[i].symbol);
+      if (answers[i].frames.empty()) answers[i].frames = std::move(earlier.answers[i].frames);
+    }
+    has_symbols = has_symbols || earlier.has_symbols;
+    // A whole reply repeats the notes that still hold.
+    if (!status.ok()) notes.insert(notes.end(), earlier.notes.begin(), earlier.notes.end());
+  }
+
   void Decode(std::string_view records) {
     std::vector<SourceFrame> frames;
     for (ByteReader reader(AsBytes(records)); !reader.empty();) {
@@ -139,8 +149,14 @@ DebugInfo::Answers DebugInfo::Find(std::span<const ElfAddress> sorted_addresses)
   Reply reply = Ask(sorted_addresses);
   // A debug file may in turn want the one that it shares with others.
   for (int round = 0; round < 2 && reply.status.ok(); ++round) {
-    if (!budget_->Download(reply.wanted_build_id)) break;
-    reply = Ask(sorted_addresses);
+    if (!budget_->Download(reply.wanted_build_id)) {
+      if (budget_->IsSpent() && budget_->MayDownload(reply.wanted_build_id)) {
+        reply.status = Fail(ErrorKind::kLimit, "there is no time left");  // Until the next window.
+      }
+      break;
+    }
+    Reply earlier = std::exchange(reply, Ask(sorted_addresses));
+    reply.FillInFrom(std::move(earlier));
   }
   notes_.insert(reply.notes.begin(), reply.notes.end());
 

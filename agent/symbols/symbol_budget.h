@@ -40,7 +40,9 @@ class SymbolBudget {
   Isolation ForReading(int root_fd) const;
 
   // Whether this added a file to downloads(). Each is asked for once, and after a failure none is.
+  // One that the window had no time for may be asked for again.
   bool Download(const std::string& build_id);
+  bool MayDownload(const std::string& build_id) const;
 
   const std::map<std::string, std::string>& downloads() const { return downloads_; }
   const std::set<std::string>& notes() const { return notes_; }

@@ -221,6 +221,39 @@ TEST_CASE("under a target's root, links stay inside it and a pipe is passed over
   CheckMarks(Name(built.path, built.marks, budget, location));
 }
 
+TEST_CASE("a target with a root of its own cannot name a file on the host") {
+  const Built built;
+  const std::string secret = built.folder.Write("secret", "not for the target");
+  const std::string name = GENERATE("", "/usr/lib/debug/../../..") + secret;
+  const std::string link = built.folder.Write("link", name + '\0' + "build id");
+  OutputOf({"objcopy", "--add-section", ".gnu_debugaltlink=" + link, built.path});
+  const auto notes_under = [&](const std::string& root) {
+    const UniqueFd root_fd(open(root.c_str(), O_PATH));
+    SymbolBudget budget({.use_debuginfod = false});
+    return Name(built.path, built.marks, budget, {built.path, root_fd.get()}).notes;
+  };
+  CHECK_THAT(notes_under(TemporaryDirectory().path()), !Has("refused"));
+  if (name == secret) CHECK_THAT(notes_under("/"), Has("refused"));
+}
+
+TEST_CASE("a debug file that is a link into a pseudo file system is not opened") {
+  const Built built;
+  const std::string debug_file = SplitOffDebugFile(built.path, /*add_link=*/true);
+  unlink(debug_file.c_str());
+  REQUIRE(symlink("/proc/self/status", debug_file.c_str()) == 0);
+  CHECK_THAT(Name(built.path, built.marks).notes, Catch::Matchers::Equals(""));
+}
+
+TEST_CASE("a download that the window's limit ends is not held against debuginfod") {
+  const DebuginfodServer server;
+  server.UseInThisProcess("9999");
+  SymbolBudget budget({.per_window = 200ms});
+  budget.StartWindow();
+  CHECK_FALSE(budget.Download("abcdef01"));
+  CHECK(budget.notes().empty());
+  CHECK(budget.MayDownload("abcdef01"));
+}
+
 TEST_CASE("an address that was named once needs its debug file no more") {
   const Built built;
   const std::string debug_file = SplitOffDebugFile(built.path, /*add_link=*/true);
