@@ -40,10 +40,11 @@ std::optional<Instruction> DecodeEscaped(ByteReader& reader) {
   const auto in = [&](int first, int last) { return opcode >= first && opcode <= last; };
   if (in(0x80, 0x8f)) return Instruction{.kind = kBranch, .distance = reader.Read<int32_t>()};
   if (opcode == 0x0b) return Instruction{kLeave};  // ud2
-  // Vector moves and arithmetic, nop, endbr64, cmov, set, imul, movzx and movsx.
+  // Vector moves and arithmetic, nop, endbr64, cmov, set, bt, imul, movzx and movsx.
   const bool has_immediate = in(0x70, 0x73) || opcode == 0xc6;
   if (!has_immediate && !in(0x10, 0x1f) && !in(0x28, 0x2f) && !in(0x40, 0x6f) && !in(0x7e, 0x7f) &&
-      !in(0x90, 0x9f) && opcode != 0xaf && !in(0xb6, 0xb7) && !in(0xbe, 0xbf) && !in(0xd1, 0xfe)) {
+      !in(0x90, 0x9f) && opcode != 0xa3 && opcode != 0xab && opcode != 0xaf && !in(0xb6, 0xb7) &&
+      !in(0xbe, 0xbf) && !in(0xd1, 0xfe)) {
     return std::nullopt;
   }
   SkipAddress(reader, reader.Read<uint8_t>());
