@@ -12,8 +12,8 @@ Result<std::unique_ptr<LocalRecording>> LocalRecording::Start(const RecordingOpt
   LocalRecording& self = *local;
   self.ended_.Reset(eventfd(0, EFD_CLOEXEC));
   if (!self.ended_) return FailWithErrno("eventfd");
-  const auto on_window = [&self](const Window& window) {
-    if (self.merged_.ok()) self.merged_ = self.merger_.Add(window.profile);
+  const auto on_window = [&self](Window window) {
+    if (self.merged_.ok()) self.merged_ = self.merger_.Add(std::move(window.profile));
   };
   const auto on_end = [&self](Result<RecordingEnd> end) {
     self.end_ = std::move(end);

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "agent/recorder/recording.h"
+#include "agent/recorder/window_merger.h"
 #include "base/unique_fd.h"
-#include "profile/merge.h"
 
 namespace sonde {
 
@@ -32,7 +32,7 @@ class LocalRecording {
  private:
   LocalRecording() = default;
 
-  ProfileMerger merger_;
+  WindowMerger merger_;
   Status merged_;
   Result<RecordingEnd> end_ = RecordingEnd{};
   UniqueFd ended_;

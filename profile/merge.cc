@@ -151,7 +151,14 @@ struct ProfileMerger::State {
         totals[columns[value]] += profile.Total(value);
       }
     }
-    builder.quality().Merge(profile.quality);
+    const Quality& quality = profile.quality;
+    if (superseded && profile.value_types[profile.default_value].snapshot) {
+      // Its samples are not in the sum, but what it lost is missing from later snapshots too.
+      builder.quality().Merge(
+          {.samplers = quality.samplers, .lost = quality.lost, .notes = quality.notes});
+    } else {
+      builder.quality().Merge(quality);
+    }
     if (profile.start == WallTime() && profile.end == WallTime()) return;
     start = std::min(start.value_or(profile.start), profile.start);
     end = std::max(end, profile.end);

@@ -31,11 +31,12 @@ struct StartedSampler {
   std::string name;
   std::unique_ptr<Sampler> sampler;
   std::string note;  // Why a better one was passed over.
+  RecordingKind kind;
 };
 
 Status Validate(const RecordingOptions& options) {
-  if (options.kind != "cpu" || !options.event.empty()) {
-    return Fail(ErrorKind::kInvalid, "this release records only the kind cpu, without an event");
+  if (!options.event.empty()) {
+    return Fail(ErrorKind::kInvalid, "this release does not record events");
   }
   if (options.hz < 1 || options.hz > kMostHz) {
     return Fail(ErrorKind::kInvalid, "the rate must be from 1 to {} Hz, not {}", kMostHz,
@@ -55,24 +56,43 @@ std::string OtherChoice(const RecordingOptions& options) {
   return "; or pass --sampler " + usable.front();
 }
 
+// For a kind that none of this program's samplers records.
+Error UnknownKind(const std::string& kind) {
+  if (kind == "alloc" || kind == "heap") {
+    return Fail(ErrorKind::kInvalid,
+                "the kind {} is recorded only from inside a program; link the program with "
+                "libsonde_heap.so, or start it with that library in LD_PRELOAD",
+                kind);
+  }
+  return Fail(ErrorKind::kInvalid,
+              "this release does not record the kind {}; it records cpu, alloc and heap",
+              Quote(kind));
+}
+
 Result<StartedSampler> StartSampler(const RecordingOptions& options) {
   std::optional<Error> first;
   std::string failures;
   std::string names = "auto";
+  bool knows_kind = false;
   for (const SamplerType& type : RegisteredSamplers()) {
+    const auto kind = std::ranges::find(type.kinds, options.kind, &RecordingKind::name);
+    if (kind == type.kinds.end()) continue;
+    knows_kind = true;
     names += ", " + type.name;
-    if (options.sampler != "auto" && options.sampler != type.name) continue;
+    if (options.sampler != "auto" && options.sampler != type.name && !type.is_only_way) continue;
     auto sampler = type.start(options);
-    if (sampler.ok()) return StartedSampler{type.name, *std::move(sampler), failures};
+    if (sampler.ok()) return StartedSampler{type.name, *std::move(sampler), failures, *kind};
     const Error& error = sampler.error();
     // No other sampler will like a bad target better, and a cause that they share is not theirs.
-    if (error.kind == ErrorKind::kInvalid || (first && first->message == error.message)) {
+    if (error.kind == ErrorKind::kInvalid || type.is_only_way ||
+        (first && first->message == error.message)) {
       return error;
     }
     failures += fmt::format("{} start the {} sampler: {}", first ? ". Cannot" : "cannot", type.name,
                             error.message);
     if (!first) first = error;
   }
+  if (!knows_kind) return UnknownKind(options.kind);
   if (!first) {
     return Fail(ErrorKind::kInvalid, "this program has no sampler {}; it has {}",
                 Quote(options.sampler), names);
@@ -213,6 +233,7 @@ class RunningRecording final : public Recording {
 
   void EndWindow(BootTime now) {
     window_.end = now;
+    sampler_.sampler->EndWindow(*window_.tally);
     window_.tally->quality().samplers.insert(sampler_.name);
     if (!sampler_.note.empty()) window_.tally->quality().notes.insert(sampler_.note);
     const std::lock_guard lock(mutex_);
@@ -231,7 +252,7 @@ class RunningRecording final : public Recording {
 
   void Name() {
     for (WindowNamer namer(symbol_budget_); std::optional<UnnamedWindow> window = NextWindow();) {
-      Profile profile = namer.Name(*window->tally);
+      Profile profile = namer.Name(*window->tally, sampler_.kind);
       window->tally.reset();
       profile.start = wall_start_ + (window->start - start_);
       profile.end = wall_start_ + (window->end - start_);

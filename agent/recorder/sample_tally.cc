@@ -78,6 +78,7 @@ void SampleTally::Add(const Sample& sample) {
   Weight& weight = stacks_[stack_key_];
   if (weight.samples == 0) bytes_ += kBytesPerEntry + stack_key_.size() * sizeof(char32_t);
   weight.value += sample.weight;
+  weight.events += sample.events;
   ++weight.samples;
   ++quality_.samples;
   if (sample.finished_in_kernel) ++quality_.in_kernel;

@@ -29,6 +29,7 @@ class SampleTally final : public SampleSink {
 
   struct Weight {
     int64_t value = 0;
+    int64_t events = 0;
     int64_t samples = 0;
   };
 

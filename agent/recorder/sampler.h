@@ -20,6 +20,7 @@ struct Sample {
   std::string_view thread;     // The thread's name.
   std::string_view container;  // Empty outside one.
   int64_t weight = 0;
+  int64_t events = 0;  // How many it stands for, in a kind that counts them.
 
   // Both start at the leaf. A thread that is not running for a program has no user frames.
   std::span<const uint64_t> kernel_frames;
@@ -56,6 +57,9 @@ class Sampler {
 
   // Called about once a second, and less often while samples wait, to forget what has ended.
   virtual void Sweep() = 0;
+
+  // Called as each window ends. A sampler of a snapshot passes on all of it here.
+  virtual void EndWindow(SampleSink& /*sink*/) {}
 
   // Takes no more samples. Those that are waiting can still be drained.
   virtual void Stop() = 0;

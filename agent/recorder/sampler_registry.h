@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/recorder/kind.h"
 #include "agent/recorder/options.h"
 #include "base/result.h"
 
@@ -19,6 +20,9 @@ struct SamplerType {
   // the remedy.
   std::function<Status()> check;
   std::function<Result<std::unique_ptr<Sampler>>(const RecordingOptions&)> start;
+  std::vector<RecordingKind> kinds = {CpuKind()};
+  // There is no other way to record its kinds, so a choice of sampler does not apply to them.
+  bool is_only_way = false;
 };
 
 // `auto` tries samplers in the order in which they were registered.

@@ -40,6 +40,13 @@ std::vector<const Binary*> HeaviestFirst(const SampleTally& tally) {
   return binaries;
 }
 
+std::vector<ValueType> ValueTypesOf(const RecordingKind& kind) {
+  std::vector<ValueType> types = {kind.weight};
+  if (kind.events) types.push_back(*kind.events);
+  types.push_back({"samples", "count", kind.weight.snapshot});
+  return types;
+}
+
 }  // namespace
 
 struct WindowNamer::NamedLocation {
@@ -120,8 +127,8 @@ void WindowNamer::NameUserLocations(const Binary& binary, const SampleTally& tal
   }
 }
 
-Profile WindowNamer::Name(SampleTally& tally) {
-  ProfileBuilder builder(CpuValueTypes(), kMaxLabelSetsPerWindow);
+Profile WindowNamer::Name(SampleTally& tally, const RecordingKind& kind) {
+  ProfileBuilder builder(ValueTypesOf(kind), kMaxLabelSetsPerWindow);
   Quality& quality = builder.quality();
   quality = tally.quality();
 
@@ -151,6 +158,7 @@ Profile WindowNamer::Name(SampleTally& tally) {
   for (const auto& set : tally.label_sets()) label_sets.push_back(builder.InternLabels(set.labels));
 
   std::vector<FrameId> frames;
+  std::vector<int64_t> values;
   for (const auto& [key, weight] : tally.stacks()) {
     auto end = static_cast<WalkState>(key[SampleTally::kEndIndex]);
     frames.clear();
@@ -173,8 +181,10 @@ Profile WindowNamer::Name(SampleTally& tally) {
     // Time in the half of the stack that was not asked for still counts.
     if (frames.empty()) frames.push_back(builder.InternFrame({.name = "[no frames]"}));
     std::reverse(frames.begin(), frames.end());
-    builder.AddStack(frames, label_sets[key[SampleTally::kLabelSetIndex]],
-                     std::array{weight.value, weight.samples});
+    values = {weight.value};
+    if (kind.events) values.push_back(weight.events);
+    values.push_back(weight.samples);
+    builder.AddStack(frames, label_sets[key[SampleTally::kLabelSetIndex]], values);
   }
   return std::move(builder).Finish();
 }

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 
+#include "agent/recorder/kind.h"
 #include "agent/recorder/sample_tally.h"
 #include "agent/symbols/kernel_symbols.h"
 #include "agent/symbols/symbolizer.h"
@@ -17,7 +18,7 @@ class WindowNamer {
   // `budget` must outlive the namer.
   explicit WindowNamer(SymbolBudget& budget) : budget_(budget) {}
 
-  Profile Name(SampleTally& tally);
+  Profile Name(SampleTally& tally, const RecordingKind& kind);
 
  private:
   struct NamedLocation;
