@@ -1,3 +1,6 @@
 sonde_library(sonde_runtimes
-  SOURCES go_function_table.cc go_layout.cc go_module.cc go_types.cc
-  PUBLIC sonde_elf)
+  SOURCES go_function_table.cc go_layout.cc go_module.cc go_types.cc process_context.cc
+          thread_context.cc
+  PUBLIC sonde_elf sonde_profile
+  PRIVATE sonde_bpf)
+target_include_directories(sonde_runtimes SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
