@@ -10,6 +10,8 @@ target_include_directories(sonde_sdk PUBLIC include)
 # The signal sampler.
 
 # Thread labels.
+target_sources(sonde_sdk PRIVATE label_keys.cc thread_labels.cc)
+target_link_libraries(sonde_sdk PRIVATE sonde_bpf)
 
 # Memory profiles.
 

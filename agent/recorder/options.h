@@ -37,6 +37,7 @@ struct RecordingOptions {
   // What the user has asked for in so many words. A sampler that cannot see it refuses to start.
   bool needs_kernel_frames = false;
   std::string needed_label;  // The key of one of the program's own labels.
+  bool trace_ids = false;    // Whether threads' traces and spans become labels.
   // On the boot clock. Without one, the recording lasts until its target ends or it is stopped.
   std::optional<Duration> duration;
   Duration window = std::chrono::seconds(10);

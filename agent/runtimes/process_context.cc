@@ -33,6 +33,7 @@ constexpr size_t kMaxKeySize = 260;  // Enough to keep long keys apart when they
 constexpr size_t kMaxMapsSize = size_t{64} << 20;
 constexpr int kMaxContexts = 8;
 constexpr int kReadAttempts = 3;
+constexpr int kSearchesPerSecond = 8;
 
 template <typename Visitor>
 void ForEachField(std::string_view message, int number, const Visitor& visit) {
@@ -57,6 +58,31 @@ std::optional<ProcessAddress> ContextOn(std::string_view line) {
     if (start) return ProcessAddress{*start};
   }
   return std::nullopt;
+}
+
+Result<std::vector<std::string>> ReadThreadKeys(const std::string& proc_directory,
+                                                ProcessAddress context) {
+  const ProcessMemory memory(proc_directory);
+  for (int attempt = 0; attempt < kReadAttempts; ++attempt) {
+    ProcessContextHeader before{};
+    ProcessContextHeader after{};
+    if (!memory.Read(context, &before, sizeof before)) {
+      return Fail("its OpenTelemetry process context cannot be read");
+    }
+    if (before.published_at == 0) continue;
+    if (std::memcmp(before.signature, kProcessContextName, sizeof before.signature) != 0 ||
+        before.version != kProcessContextVersion || before.payload_size > kMaxPayloadSize) {
+      return Fail(ErrorKind::kInvalid,
+                  "its OpenTelemetry process context is not of version 2, or is over 1 MiB");
+    }
+    std::string payload(before.payload_size, '\0');
+    if (memory.Read({before.payload}, payload.data(), payload.size()) &&
+        memory.Read(context, &after, sizeof after) &&
+        std::memcmp(&before, &after, sizeof after) == 0) {
+      return DecodeProcessContext(payload);
+    }
+  }
+  return Fail(ErrorKind::kUnavailable, "its OpenTelemetry process context was being changed");
 }
 
 }  // namespace
@@ -107,31 +133,6 @@ Result<std::vector<std::string>> DecodeProcessContext(std::string_view payload) 
   return keys;
 }
 
-Result<std::vector<std::string>> ReadThreadKeys(const std::string& proc_directory,
-                                                ProcessAddress context) {
-  const ProcessMemory memory(proc_directory);
-  for (int attempt = 0; attempt < kReadAttempts; ++attempt) {
-    ProcessContextHeader before{};
-    ProcessContextHeader after{};
-    if (!memory.Read(context, &before, sizeof before)) {
-      return Fail("its OpenTelemetry process context cannot be read");
-    }
-    if (before.published_at == 0) continue;
-    if (std::memcmp(before.signature, kProcessContextName, sizeof before.signature) != 0 ||
-        before.version != kProcessContextVersion || before.payload_size > kMaxPayloadSize) {
-      return Fail(ErrorKind::kInvalid,
-                  "its OpenTelemetry process context is not of version 2, or is over 1 MiB");
-    }
-    std::string payload(before.payload_size, '\0');
-    if (memory.Read({before.payload}, payload.data(), payload.size()) &&
-        memory.Read(context, &after, sizeof after) &&
-        std::memcmp(&before, &after, sizeof after) == 0) {
-      return DecodeProcessContext(payload);
-    }
-  }
-  return Fail(ErrorKind::kUnavailable, "its OpenTelemetry process context was being changed");
-}
-
 Result<ProcessAddress> FindProcessContext(const std::string& proc_directory) {
   SONDE_ASSIGN(const std::string maps, ReadFile(proc_directory + "/maps", kMaxMapsSize));
   if (maps.empty()) return Fail(ErrorKind::kUnavailable, "it has ended");
@@ -153,6 +154,27 @@ Result<ProcessAddress> FindProcessContext(const std::string& proc_directory) {
     }
   }
   return found;
+}
+
+Status ThreadKeys::Refresh(const std::string& proc_directory) {
+  if (!context_) {
+    if (const BootTime now = BootNow(); now >= next_allowance_) {
+      searches_left_ = kSearchesPerSecond;
+      next_allowance_ = now + std::chrono::seconds(1);
+    }
+    if (searches_left_ == 0) return last_error_;
+    --searches_left_;
+    const Result<ProcessAddress> found = FindProcessContext(proc_directory);
+    if (!found.ok()) return last_error_ = found.error();
+    context_ = *found;
+  }
+  auto names = ReadThreadKeys(proc_directory, *context_);
+  if (!names.ok()) {
+    if (names.error().kind != ErrorKind::kUnavailable) context_.reset();  // It may have moved.
+    return last_error_ = names.error();
+  }
+  names_ = *std::move(names);
+  return {};
 }
 
 }  // namespace sonde

@@ -1,14 +1,16 @@
-// OpenTelemetry's process context (OTEP 4719), for the part that names the keys in threads' records.
-// Any thread may call it.
+// OpenTelemetry's process context (OTEP 4719), for the part that names the keys in threads'
+// records. Any thread may call it.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "agent/elf/address.h"
+#include "base/clock.h"
 #include "base/result.h"
 
 namespace sonde {
@@ -34,8 +36,21 @@ Result<std::vector<std::string>> DecodeProcessContext(std::string_view payload);
 // there is none, and kConflict if there are two.
 Result<ProcessAddress> FindProcessContext(const std::string& proc_directory);
 
-// kUnavailable if the process is changing it.
-Result<std::vector<std::string>> ReadThreadKeys(const std::string& proc_directory,
-                                                ProcessAddress context);
+// What is known of one process's keys. For one thread at a time.
+class ThreadKeys {
+ public:
+  std::span<const std::string> names() const { return names_; }
+
+  // Reads them again. Listing the mappings is slow, so after some searches in vain it repeats the
+  // last error for a while.
+  Status Refresh(const std::string& proc_directory);
+
+ private:
+  std::vector<std::string> names_;
+  std::optional<ProcessAddress> context_;
+  int searches_left_ = 0;
+  BootTime next_allowance_;
+  Error last_error_;
+};
 
 }  // namespace sonde

@@ -106,7 +106,9 @@ SONDE_API int sonde_start(const sonde_options* options);
 SONDE_API void sonde_stop(void);
 
 /* Labels the calling thread's samples from now on, replacing any value of `key`. Works whether or
- * not the agent runs. Any thread. Not in a signal handler. */
+ * not the agent runs. A call that fails changes no label: SONDE_ERROR_LIMIT for a key or a value
+ * that is too long, a thread's 33rd label or the process's 257th key, and SONDE_ERROR_CONFLICT if
+ * another library publishes OpenTelemetry's thread context. Any thread. Not in a signal handler. */
 SONDE_API int sonde_label_set(const char* key, const char* value);
 
 /* Removes a label of the calling thread, if it has it. Any thread. Not in a signal handler. */
