@@ -10,6 +10,7 @@ option(SONDE_BUILD_TESTS "Build the tests and benchmarks; needs all of the above
 option(SONDE_BUILD_FUZZERS "Build the libFuzzer targets instead of the tests; see ci/fuzz.sh" OFF)
 set(SONDE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize")
 
+include(GNUInstallDirs)
 include(cmake/compiler.cmake)
 include(cmake/layers.cmake)
 
@@ -31,6 +32,7 @@ if(SONDE_BUILD_AGENT OR SONDE_BUILD_CLI OR SONDE_BUILD_SDK)
 endif()
 if(SONDE_BUILD_SDK)
   add_subdirectory(sdk)
+  add_subdirectory(packaging)
 endif()
 if(SONDE_BUILD_CONTROLLER)
   add_subdirectory(controller)

@@ -14,5 +14,9 @@ target_sources(sonde PRIVATE
 target_link_libraries(sonde PRIVATE sonde_net Boost::json)
 
 # The subcommands that sample this host.
-target_sources(sonde PRIVATE doctor.cc held_command.cc local_recording.cc record.cc)
+target_sources(sonde PRIVATE doctor.cc held_command.cc local_recording.cc preloaded_recording.cc
+  record.cc)
 target_link_libraries(sonde PRIVATE sonde_samplers)
+file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_source_files_properties(preloaded_recording.cc PROPERTIES
+  COMPILE_DEFINITIONS SONDE_LIBRARIES_FROM_PROGRAMS="${libraries}")

@@ -19,6 +19,7 @@ class HeldCommand {
   struct Options {
     bool output_to_standard_error = false;
     sigset_t signal_mask{};
+    std::vector<std::string> environment;  // KEY=VALUE sets a variable, and KEY alone removes it.
   };
 
   // Call before any thread is started. The command does not get SONDE_TOKEN.

@@ -1,15 +1,12 @@
-#include <poll.h>
-#include <sys/signalfd.h>
-
-#include <array>
-
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/held_command.h"
 #include "cli/local_recording.h"
 #include "cli/output.h"
+#include "cli/preloaded_recording.h"
 #include "cli/progress.h"
 #include "cli/recording_flags.h"
+#include "cli/signals.h"
 
 namespace sonde {
 namespace {
@@ -27,66 +24,6 @@ struct RecordFlags {
   RecordingFlags recording;
   OutputFlags output;
   std::vector<std::string> command;
-};
-
-// The signals that end a recording early, and the end of the command, as a descriptor.
-class Signals {
- public:
-  Signals() {
-    sigset_t watched;
-    sigemptyset(&watched);
-    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGCHLD}) {
-      struct sigaction action {};
-      sigaction(number, nullptr, &action);
-      // Under nohup, a hang-up is not meant to end anything.
-      if (number != SIGHUP || action.sa_handler != SIG_IGN) sigaddset(&watched, number);
-    }
-    sigprocmask(SIG_BLOCK, &watched, &original_mask_);
-    fd_.Reset(signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK));
-  }
-
-  const sigset_t& original_mask() const { return original_mask_; }
-
-  // While this lives, the signals have their usual effect, for work that could block for ever.
-  class Usual {
-   public:
-    explicit Usual(const Signals& signals) {
-      sigprocmask(SIG_SETMASK, &signals.original_mask_, &held_);
-    }
-    Usual(const Usual&) = delete;
-    Usual& operator=(const Usual&) = delete;
-    ~Usual() { sigprocmask(SIG_SETMASK, &held_, nullptr); }
-
-   private:
-    sigset_t held_{};
-  };
-
-  // Waits a moment for a signal or for `other`, and says whether `other` is readable.
-  bool Wait(int other) const {
-    std::array<pollfd, 2> fds = {{{other, POLLIN}, {fd_.get(), POLLIN}}};
-    poll(fds.data(), fds.size(), 250);
-    return fds[0].revents != 0;
-  }
-
-  // Whether we were asked to stop. The request is passed on to `command`, unless it came from the
-  // terminal, which tells the command too, except that a hang-up goes to a session's leader alone.
-  bool TakeRequestToStop(const HeldCommand* command) const {
-    bool asked = false;
-    for (signalfd_siginfo info{}; read(fd_.get(), &info, sizeof info) == sizeof info;) {
-      if (info.ssi_signo == SIGCHLD) continue;
-      asked = true;
-      const bool only_to_us =
-          info.ssi_code != SI_KERNEL || (info.ssi_signo == SIGHUP && getsid(0) == getpid());
-      if (command != nullptr && only_to_us) {
-        kill(command->pid(), static_cast<int>(info.ssi_signo));
-      }
-    }
-    return asked;
-  }
-
- private:
-  sigset_t original_mask_{};
-  UniqueFd fd_;
 };
 
 Result<RecordingOptions> OptionsFrom(const RecordFlags& flags) {
@@ -162,24 +99,52 @@ int AwaitCommand(HeldCommand& command, const Signals& signals, bool outlived_dur
   return *command.ExitCode();
 }
 
+// The exit code if the command could not be run.
+std::optional<int> Release(HeldCommand& command) {
+  const Status released = command.Release();
+  if (released.ok()) return std::nullopt;
+  PrintMessage("sonde: " + released.error().message);
+  return released.error().kind == ErrorKind::kNotFound ? kExitNotFound : kExitCannotRun;
+}
+
+// `why` says why no sampler could watch the command from outside, if one was tried.
+Result<int> RecordFromInside(const std::vector<std::string>& arguments, const RecordingOptions& options,
+                             const Output& output, const Signals& signals, const std::string& why) {
+  auto recording = PreloadedRecording::Prepare(options);
+  if (!recording.ok()) return why.empty() ? recording.error() : Fail("{}. Also, {}", why, recording.error().message);
+  SONDE_ASSIGN(const auto command,
+               HeldCommand::Start(arguments, {output.is_standard_output(), signals.original_mask(), (*recording)->environment()}));
+  if (const auto failure = Release(*command)) return *failure;
+  const int code = AwaitCommand(*command, signals, false);
+  const Signals::Usual usual(signals);
+  SONDE_ASSIGN(Profile profile, (*recording)->Collect());
+  if (!why.empty()) profile.quality.notes.insert(why);
+  SONDE_TRY(output.Write(profile));
+  return code;
+}
+
 Result<int> Record(const RecordFlags& flags) {
   SONDE_ASSIGN(RecordingOptions options, OptionsFrom(flags));
   SONDE_ASSIGN(const Output output, Output::Prepare(flags.output));
-  SONDE_TRY(
-      ApplyView(Profile(), output.view()));  // An unknown --value, before it costs a recording.
+  // An unknown --value, before it costs a recording.
+  if (options.kind == "cpu") SONDE_TRY(ApplyView(Profile(), output.view()));
   options.needed_label = ProgramLabelIn(output.view());
   const Signals signals;
   std::unique_ptr<HeldCommand> command;
   if (!flags.command.empty()) {
+    if (PreloadedRecording::IsNeededFor(options)) return RecordFromInside(flags.command, options, output, signals, "");
     SONDE_ASSIGN(command, HeldCommand::Start(flags.command, {output.is_standard_output(),
                                                              signals.original_mask()}));
     options.target = {Target::Kind::kTree, command->pid()};
   }
-  SONDE_ASSIGN(const auto recording, LocalRecording::Start(options));
-  if (const Status released = command ? command->Release() : Status(); !released.ok()) {
-    PrintMessage("sonde: " + released.error().message);
-    return released.error().kind == ErrorKind::kNotFound ? kExitNotFound : kExitCannotRun;
+  auto started = LocalRecording::Start(options);
+  if (!started.ok() && command && options.sampler == "auto" && !options.needs_kernel_frames &&
+      started.error().kind != ErrorKind::kInvalid) {
+    command.reset();
+    return RecordFromInside(flags.command, options, output, signals, started.error().message);
   }
+  SONDE_ASSIGN(const auto recording, std::move(started));
+  if (const auto failure = command ? Release(*command) : std::nullopt) return *failure;
 
   AwaitEnd(*recording, options, signals, command.get());
   const LocalRecording::Outcome outcome = recording->Finish();

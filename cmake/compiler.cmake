@@ -9,6 +9,9 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1")
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  string(PREPEND CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS_RELEASE} ") # An unoptimized profiler falls behind.
+endif()
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
@@ -20,8 +23,8 @@ endif()
 # Every target of ours links this. Test workloads do not: they stand for other people's programs.
 add_library(sonde_options INTERFACE)
 target_compile_options(sonde_options INTERFACE
-  -Wall -Wextra -Werror -Wno-missing-field-initializers -ffunction-sections -fdata-sections
-  -fstack-protector-strong)
+  -Wall -Wextra $<$<BOOL:${PROJECT_IS_TOP_LEVEL}>:-Werror> -Wno-missing-field-initializers
+  -ffunction-sections -fdata-sections -fstack-protector-strong)
 target_link_options(sonde_options INTERFACE LINKER:--gc-sections LINKER:--as-needed LINKER:-z,now)
 if(SONDE_SANITIZE)
   target_compile_options(sonde_options INTERFACE
