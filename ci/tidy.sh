@@ -30,6 +30,7 @@ check() {
   fi
   case $source in
     *.bpf.c) mapfile -t flags < <(echo -- && tr -d '"' <build/bpf/compile_flags.rsp) ;;
+    examples/sdk/*) flags=(-- -Isdk/include) ;;
     *) flags=(-p build --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-error) ;;
   esac
   if ! output=$(clang-tidy --quiet "$source" "${flags[@]}" 2>&1); then

@@ -84,9 +84,10 @@ Result<int> Doctor() {
   SONDE_TRY(PrintResult(Row("kernel frames", TryKernelFrames()) +
                         Row("kernel names", TryKernelNames()) +
                         Row("binaries", CheckFileAccess())));
-  SONDE_TRY(PrintResult(best.empty()
-                            ? "\nNo sampler works here.\n"
-                            : fmt::format("\nRecordings will use the {} sampler.\n", best)));
+  SONDE_TRY(PrintResult(
+      best.empty() ? "\nNo sampler works from outside a process. `sonde record -- COMMAND` "
+                     "and the SDK will use the signal sampler, from inside.\n"
+                   : fmt::format("\nRecordings will use the {} sampler.\n", best)));
   if (best == "perf") {
     SONDE_TRY(PrintResult("It sees no Go labels, and only the top 64 KiB of a stack.\n"));
   }

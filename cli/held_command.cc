@@ -19,7 +19,8 @@ namespace {
   std::vector<char*> argv(arguments.size() + 1);
   for (size_t i = 0; i < arguments.size(); ++i) argv[i] = const_cast<char*>(arguments[i].c_str());
   unsetenv("SONDE_TOKEN");
-  for (const std::string& variable : options.environment) putenv(const_cast<char*>(variable.c_str()));
+  for (const std::string& variable : options.environment)
+    putenv(const_cast<char*>(variable.c_str()));
   if (options.output_to_standard_error) dup2(STDERR_FILENO, STDOUT_FILENO);
   char go = 0;
   if (read(gate, &go, 1) == 1) {

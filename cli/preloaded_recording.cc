@@ -24,9 +24,11 @@ Result<std::string> FindLibrary(const std::string& name) {
     std::string path = fmt::format("{}/{}/{}", programs, libraries, name);
     if (access(path.c_str(), R_OK) != 0) continue;
     if (path.find_first_of(" :") == std::string::npos) return path;
-    return Fail("cannot preload {}, as its path has a space or a colon; install Sonde elsewhere", path);
+    return Fail("cannot preload {}, as its path has a space or a colon; install Sonde elsewhere",
+                path);
   }
-  return Fail("cannot record the command from inside: {} is not in {}/../lib; install the SDK", name, programs);
+  return Fail("cannot record the command from inside: {} is not in {}/../lib; install the SDK",
+              name, programs);
 }
 
 Duration CpuTimeOfChildren() {
@@ -42,12 +44,16 @@ bool PreloadedRecording::IsNeededFor(const RecordingOptions& options) {
   return options.sampler == "signal" || IsMemoryKind(options.kind);
 }
 
-Result<std::unique_ptr<PreloadedRecording>> PreloadedRecording::Prepare(const RecordingOptions& options) {
+Result<std::unique_ptr<PreloadedRecording>> PreloadedRecording::Prepare(
+    const RecordingOptions& options) {
   if (options.needs_kernel_frames) {
-    return Fail("a sampler inside the process sees no kernel frames; pass --stacks user, or use --sampler bpf");
+    return Fail(
+        "a sampler inside the process sees no kernel frames; pass --stacks user, or use --sampler "
+        "bpf");
   }
   if (IsMemoryKind(options.kind) && options.sampler != "auto") {
-    return Fail(ErrorKind::kInvalid, "--kind {} has a sampler of its own; leave out --sampler", options.kind);
+    return Fail(ErrorKind::kInvalid, "--kind {} has a sampler of its own; leave out --sampler",
+                options.kind);
   }
   SONDE_ASSIGN(std::string preload, FindLibrary("libsonde.so"));
   if (IsMemoryKind(options.kind)) {
@@ -57,9 +63,12 @@ Result<std::unique_ptr<PreloadedRecording>> PreloadedRecording::Prepare(const Re
   if (const char* others = getenv("LD_PRELOAD")) preload += std::string(":") + others;
 
   const char* temporary = getenv("TMPDIR");
-  std::string folder = std::string(temporary != nullptr && temporary[0] == '/' ? temporary : "/tmp") + "/sonde-XXXXXX";
+  std::string folder =
+      std::string(temporary != nullptr && temporary[0] == '/' ? temporary : "/tmp") +
+      "/sonde-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) return FailWithErrno("cannot create {}", folder);
-  std::unique_ptr<PreloadedRecording> recording(new PreloadedRecording(folder, options.kind == "cpu" && !options.duration));
+  std::unique_ptr<PreloadedRecording> recording(
+      new PreloadedRecording(folder, options.kind == "cpu" && !options.duration));
   recording->environment_ = {
       "LD_PRELOAD=" + preload,
       "SONDE_OUTPUT=" + folder + "/%p.sonde",
@@ -88,17 +97,20 @@ PreloadedRecording::~PreloadedRecording() {
 
 Result<Profile> PreloadedRecording::Collect() const {
   constexpr std::string_view kBlindSpots =
-      "static and set-user-id programs do not load libsonde, and a process that ends by _exit, exec "
+      "static and set-user-id programs do not load libsonde, and a process that ends by _exit, "
+      "exec "
       "or a signal loses its last second";
   std::vector<std::string> files = Files();
   std::erase_if(files, [](const std::string& file) { return !file.ends_with(".sonde"); });
   if (files.empty()) {
-    return Fail("the command left no profile: {}. Run as root to record it from outside", kBlindSpots);
+    return Fail("the command left no profile: {}. Run as root to record it from outside",
+                kBlindSpots);
   }
   SONDE_ASSIGN(Profile profile, ReadProfiles(files));
   const Duration used = CpuTimeOfChildren();
   if (sees_all_cpu_time_ && used - Duration(profile.Total()) > used / 5 + 250ms) {
-    profile.quality.notes.insert(fmt::format("the command used {} ms of CPU time, Sonde's own included; {}", used / 1ms, kBlindSpots));
+    profile.quality.notes.insert(fmt::format(
+        "the command used {} ms of CPU time, Sonde's own included; {}", used / 1ms, kBlindSpots));
   }
   return profile;
 }

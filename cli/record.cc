@@ -108,12 +108,15 @@ std::optional<int> Release(HeldCommand& command) {
 }
 
 // `why` says why no sampler could watch the command from outside, if one was tried.
-Result<int> RecordFromInside(const std::vector<std::string>& arguments, const RecordingOptions& options,
-                             const Output& output, const Signals& signals, const std::string& why) {
+Result<int> RecordFromInside(const std::vector<std::string>& arguments,
+                             const RecordingOptions& options, const Output& output,
+                             const Signals& signals, const std::string& why) {
   auto recording = PreloadedRecording::Prepare(options);
-  if (!recording.ok()) return why.empty() ? recording.error() : Fail("{}. Also, {}", why, recording.error().message);
+  if (!recording.ok())
+    return why.empty() ? recording.error() : Fail("{}. Also, {}", why, recording.error().message);
   SONDE_ASSIGN(const auto command,
-               HeldCommand::Start(arguments, {output.is_standard_output(), signals.original_mask(), (*recording)->environment()}));
+               HeldCommand::Start(arguments, {output.is_standard_output(), signals.original_mask(),
+                                              (*recording)->environment()}));
   if (const auto failure = Release(*command)) return *failure;
   const int code = AwaitCommand(*command, signals, false);
   const Signals::Usual usual(signals);
@@ -132,7 +135,8 @@ Result<int> Record(const RecordFlags& flags) {
   const Signals signals;
   std::unique_ptr<HeldCommand> command;
   if (!flags.command.empty()) {
-    if (PreloadedRecording::IsNeededFor(options)) return RecordFromInside(flags.command, options, output, signals, "");
+    if (PreloadedRecording::IsNeededFor(options))
+      return RecordFromInside(flags.command, options, output, signals, "");
     SONDE_ASSIGN(command, HeldCommand::Start(flags.command, {output.is_standard_output(),
                                                              signals.original_mask()}));
     options.target = {Target::Kind::kTree, command->pid()};

@@ -19,3 +19,5 @@ sonde_bench(completeness_bench
   PRIVATE sonde_process sonde_recorded PkgConfig::LIBDW
   NEEDS sonde)
 target_compile_options(completeness_bench PRIVATE -O0)
+
+sonde_bench(idle_sdk_bench SOURCES idle_sdk_bench.cc PRIVATE sonde_test_fleet NEEDS programs)

@@ -129,10 +129,11 @@ TEST_CASE("Root without BTF records with perf, kernel frames included") {
 
 TEST_CASE("Under seccomp each sampler's cause and remedy are given") {
   SKIP_WITHOUT_BPF();
-  const Outcome record =
-      Run({Workload("confined"), Program("sonde"), "record", "-o", "-", "--", "true"});
+  const Subprocess target({"sleep", "600"});
+  const Outcome record = Run({Workload("confined"), Program("sonde"), "record", "-o", "-", "--pid",
+                              std::to_string(target.pid())});
   const Outcome doctor = Run({Workload("confined"), Program("sonde"), "doctor"});
-  CHECK(record.code == 125);
+  CHECK(record.code == 1);
   CHECK(doctor.code == 1);
   for (const std::string& text : {record.err, doctor.out}) {
     CHECK_THAT(text, Has("allow bpf()") && Has("a seccomp filter denies it"));
