@@ -8,6 +8,8 @@ target_include_directories(sonde_sdk PUBLIC include)
 # The public calls, and the life of the SDK in its host.
 
 # The signal sampler.
+target_sources(sonde_sdk PRIVATE capture_ring.cc own_mappings.cc own_process.cc own_stack.cc
+  samplers.cc signal_sampler.cc timer_signal.cc)
 
 # Thread labels.
 target_sources(sonde_sdk PRIVATE label_keys.cc thread_labels.cc)
