@@ -1,5 +1,8 @@
 #include "base/log.h"
 
+#include <pthread.h>
+
+#include <memory>
 #include <mutex>
 
 #include "base/text.h"
@@ -17,6 +20,13 @@ Destination& TheDestination() {
   static auto* destination = new Destination;  // Never destroyed: threads may log during exit.
   return *destination;
 }
+
+// A child of fork lacks the thread that may have been logging. Waiting for that thread instead
+// could deadlock, as the sink may take the program's locks.
+[[maybe_unused]] const int fork_handler = [] {
+  TheDestination();
+  return pthread_atfork(nullptr, nullptr, [] { std::construct_at(&TheDestination().mutex); });
+}();
 
 }  // namespace
 

@@ -6,6 +6,10 @@ sonde_library(sonde_sdk
 target_include_directories(sonde_sdk PUBLIC include)
 
 # The public calls, and the life of the SDK in its host.
+target_sources(sonde_sdk PRIVATE
+  embedded_agent.cc errors.cc fork_gate.cc lifecycle.cc output_path.cc own_recording.cc preload.cc
+  settings.cc)
+target_link_libraries(sonde_sdk PRIVATE sonde_openssl sonde_profile sonde_sqlite)
 
 # The signal sampler.
 target_sources(sonde_sdk PRIVATE capture_ring.cc own_mappings.cc own_process.cc own_stack.cc
@@ -31,3 +35,18 @@ set_target_properties(sonde_shared PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_dependencies(programs sonde_shared)
 install(TARGETS sonde_shared EXPORT sonde)
+
+target_sources(sonde_shared PRIVATE wrapped_calls.cc)
+foreach(call __cxa_atexit __cxa_guard_abort __cxa_guard_acquire __cxa_guard_release close
+             epoll_create1 epoll_wait eventfd fdatasync fsync open open64 openat openat64 socket
+             syscall timerfd_create)
+  target_link_options(sonde_shared PRIVATE LINKER:--wrap=${call})
+endforeach()
+
+# Constructors run in link order, and everything of ours comes before sonde_base.
+add_library(sonde_loader_hooks STATIC loader_hooks.cc)
+sonde_export_folder(sonde_loader_hooks PRIVATE)
+target_link_libraries(sonde_loader_hooks PRIVATE sonde_options)
+target_link_libraries(sonde_base INTERFACE
+  $<$<BOOL:$<TARGET_PROPERTY:SONDE_EMBEDDED>>:sonde_loader_hooks>)
+target_link_options(sonde_shared PRIVATE LINKER:--undefined=SondeLoaded)

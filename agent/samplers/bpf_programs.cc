@@ -14,6 +14,7 @@
 #include "agent/samplers/perf_event.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/own_descriptors.h"
 #include "base/text.h"
 // Needs the types of the headers above.
 #include "sonde_sampler.skel.h"
@@ -122,6 +123,7 @@ class SharedArray {
     void* start =
         mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, Libbpf().bpf_map__fd(map), 0);
     if (start == MAP_FAILED) return FailWithErrno("cannot map {}", Libbpf().bpf_map__name(map));
+    madvise(start, size, MADV_DONTFORK);
     elements_ = {static_cast<T*>(start), size / sizeof(T)};
     return {};
   }
@@ -130,6 +132,35 @@ class SharedArray {
 
  private:
   std::span<T> elements_;
+};
+
+// Descriptors that libbpf has opened for us, which a child of the SDK's host must not keep.
+class OwnDescriptors {
+ public:
+  OwnDescriptors() = default;
+  OwnDescriptors(const OwnDescriptors&) = delete;
+  OwnDescriptors& operator=(const OwnDescriptors&) = delete;
+  ~OwnDescriptors() { Clear(); }
+
+  void Add(int fd) { MarkOwnDescriptor(fds_.emplace_back(fd)); }
+  void Clear() {
+    for (const int fd : std::exchange(fds_, {})) UnmarkOwnDescriptor(fd);
+  }
+
+  void AddAllOf(const bpf_object* object) {
+    const LibbpfFunctions& libbpf = Libbpf();
+    Add(libbpf.bpf_object__btf_fd(object));
+    for (bpf_map* map = nullptr; (map = libbpf.bpf_object__next_map(object, map)) != nullptr;) {
+      Add(libbpf.bpf_map__fd(map));
+    }
+    for (bpf_program* program = nullptr;
+         (program = libbpf.bpf_object__next_program(object, program)) != nullptr;) {
+      Add(libbpf.bpf_program__fd(program));
+    }
+  }
+
+ private:
+  std::vector<int> fds_;
 };
 
 struct Destroyer {
@@ -150,6 +181,9 @@ struct BpfPrograms::State {
   std::vector<std::unique_ptr<bpf_link, Destroyer>> tracepoints;
   std::vector<UniqueFd> timers;
   std::string cgroup_directory;
+  // Last, so that they are forgotten before they are closed.
+  OwnDescriptors object_fds;
+  OwnDescriptors tracepoint_fds;
 };
 
 BpfPrograms::BpfPrograms(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -179,6 +213,7 @@ Result<std::unique_ptr<BpfPrograms>> BpfPrograms::Load(const RecordingOptions& o
   Libbpf().bpf_program__set_autoload(skeleton.progs.sonde_fork, is_tree);
   Libbpf().bpf_program__set_autoload(skeleton.progs.sonde_free, is_tree);
   if (const int code = sonde_sampler::load(&skeleton); code != 0) return LoadError(-code);
+  state->object_fds.AddAllOf(skeleton.obj);
 
   SONDE_TRY(state->mappings.Map(skeleton.maps.sonde_mappings));
   SONDE_TRY(state->rows.Map(skeleton.maps.sonde_rows));
@@ -190,6 +225,7 @@ Result<std::unique_ptr<BpfPrograms>> BpfPrograms::Load(const RecordingOptions& o
   state->ring.reset(Libbpf().ring_buffer__new(Libbpf().bpf_map__fd(skeleton.maps.sonde_ring),
                                               on_record, state.get(), nullptr));
   if (!state->ring) return FailWithErrno("cannot map the ring buffer");
+  state->object_fds.Add(Libbpf().ring_buffer__epoll_fd(state->ring.get()));
 
   const auto& programs = skeleton.progs;
   for (const bpf_program* program :
@@ -198,6 +234,7 @@ Result<std::unique_ptr<BpfPrograms>> BpfPrograms::Load(const RecordingOptions& o
     if (!state->tracepoints.emplace_back(Libbpf().bpf_program__attach(program))) {
       return FailWithErrno("cannot attach {}", Libbpf().bpf_program__section_name(program));
     }
+    state->tracepoint_fds.Add(Libbpf().bpf_link__fd(state->tracepoints.back().get()));
   }
   return std::unique_ptr<BpfPrograms>(new BpfPrograms(std::move(state)));
 }
@@ -249,6 +286,7 @@ bool BpfPrograms::FollowCgroup() {
 void BpfPrograms::Stop() {
   // Closing an event is slow, so all of them fall silent first.
   for (const UniqueFd& timer : state_->timers) ioctl(timer.get(), PERF_EVENT_IOC_DISABLE, 0);
+  state_->tracepoint_fds.Clear();
   state_->tracepoints.clear();
 }
 

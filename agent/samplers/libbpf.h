@@ -21,8 +21,11 @@ struct LibbpfFunctions {
   SONDE_IMPORT(bpf_map__value_size);
   SONDE_IMPORT(bpf_map_delete_elem);
   SONDE_IMPORT(bpf_map_update_elem);
+  SONDE_IMPORT(bpf_object__btf_fd);
   SONDE_IMPORT(bpf_object__destroy_skeleton);
   SONDE_IMPORT(bpf_object__load_skeleton);
+  SONDE_IMPORT(bpf_object__next_map);
+  SONDE_IMPORT(bpf_object__next_program);
   SONDE_IMPORT(bpf_object__open_skeleton);
   SONDE_IMPORT(bpf_program__attach);
   SONDE_IMPORT(bpf_program__attach_iter);
@@ -32,6 +35,7 @@ struct LibbpfFunctions {
   SONDE_IMPORT(bpf_program__set_autoload);
   SONDE_IMPORT(libbpf_set_print);
   SONDE_IMPORT(ring_buffer__consume);
+  SONDE_IMPORT(ring_buffer__epoll_fd);
   SONDE_IMPORT(ring_buffer__free);
   SONDE_IMPORT(ring_buffer__new);
 };
