@@ -11,7 +11,7 @@ add_subdirectory(link)
 add_subdirectory(scheduler)
 
 sonde_library(sonde_agent
-  SOURCES agent.cc
+  SOURCES agent.cc leftovers.cc storage.cc
   PUBLIC sonde_link sonde_process sonde_scheduler
   PRIVATE sonde_profile sonde_recorder)
 

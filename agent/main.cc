@@ -25,6 +25,7 @@ struct Flags {
   std::optional<std::string> token_file;
   std::vector<std::string> labels;
   std::optional<std::string> kinds;
+  std::optional<std::string> label_keys;
   std::string max_duration = FormatDuration(options.policy.max_duration);
   std::string window = FormatDuration(options.window);
   int64_t spool_mib = options.spool_bytes >> 20;
@@ -79,6 +80,10 @@ Result<AgentOptions> ToOptions(const Flags& flags) {
   }
   if (flags.kinds) {
     SONDE_ASSIGN(options.policy.kinds, ParseKinds(*flags.kinds));
+  }
+  if (flags.label_keys) {
+    std::vector<std::string>& keys = options.policy.label_keys.emplace();
+    for (const std::string_view key : Split(*flags.label_keys, ',')) keys.emplace_back(Trim(key));
   }
   SONDE_ASSIGN(options.labels, ParseLabels(flags.labels));
   SONDE_ASSIGN(options.policy.max_duration,
@@ -141,6 +146,8 @@ void AddOptions(Command& command, Flags& flags) {
 
   command.SetGroup("Policy, which the controller cannot raise");
   command.AddOption("--kinds", "KIND,...", &flags.kinds, "What to allow; by default all but event");
+  command.AddOption("--label-keys", "KEY,...", &flags.label_keys,
+                    "Which of programs' own labels to keep; by default all, and with '' none");
   command.AddInteger("--max-hz", &options.policy.max_hz, 1, kHighestRate, "The highest rate");
   command.AddOption("--max-duration", "DURATION", &flags.max_duration, "The longest run");
   command.AddInteger("--max-runs", &options.policy.max_runs, 1, 1024, "The most runs at once");

@@ -6,7 +6,8 @@ sonde_library(sonde_controller
   SOURCES store/records.cc store/sqlite_schema.cc store/sqlite_store.cc
           auth/authority.cc auth/credentials.cc
           fleet/agents.cc fleet/connection.cc fleet/registry.cc
-          sessions/request.cc sessions/sessions.cc sessions/state.cc sessions/uploads.cc
+          sessions/overlap.cc sessions/request.cc sessions/sessions.cc
+          sessions/state.cc sessions/uploads.cc
           query/aggregate.cc
           api/agent_link.cc api/documents.cc api/requests.cc api/responses.cc api/router.cc
           api/routes.cc

@@ -50,7 +50,8 @@ class Writer {
     return wire::CreateHello(out_, m.version, Write(m.secret), Write(m.name), WriteAll(m.labels),
                              Write(m.release), Write(m.hostname), Write(m.kernel),
                              Write(m.architecture), WriteAll(m.samplers), m.epoch, Write(m.boot_id),
-                             Count(m.boot_time), WriteAll(m.notices));
+                             Count(m.boot_time), WriteAll(m.notices), Write(m.process), m.embedded,
+                             m.leftover, m.durable);
   }
 
   Offset<wire::Welcome> Write(const Welcome& m) {
@@ -60,15 +61,20 @@ class Writer {
   Offset<wire::RunOrder> Write(const RunOrder& m) {
     return wire::CreateRunOrder(out_, Write(m.session), Write(m.target), Write(m.target_value),
                                 Write(m.kind), Write(m.event), Write(m.sampler), Write(m.stacks),
-                                m.hz, m.duration.count(), m.upload_nodes, m.cancelled, m.started);
+                                m.hz, m.duration.count(), m.upload_nodes, m.cancelled, m.started,
+                                WriteAll(m.embedded));
   }
 
   Offset<wire::Wanted> Write(const Wanted& m) { return wire::CreateWanted(out_, WriteAll(m.runs)); }
 
+  Offset<wire::Overlap> Write(const std::pair<const std::string, int32_t>& overlap) {
+    return wire::CreateOverlap(out_, Write(overlap.first), overlap.second);
+  }
+
   Offset<wire::RunReport> Write(const RunReport& m) {
     return wire::CreateRunReport(out_, Write(m.session), static_cast<uint8_t>(m.phase),
                                  static_cast<uint8_t>(m.end), Write(m.reason), Write(m.sampler),
-                                 m.matched, m.windows, Write(m.loss));
+                                 m.matched, m.windows, Write(m.loss), WriteAll(m.overlaps));
   }
 
   Offset<wire::UploadId> Write(const UploadId& m) {
@@ -170,13 +176,23 @@ class Reader {
     Require(m->version() != 0, "no version");
     Require(m->epoch() <= kMaxIdentity, "the epoch is out of range");
     const auto labels = ReadAll(m->labels());
-    return {m->version(),           Read(m->secret()),
-            Read(m->name()),        {labels.begin(), labels.end()},
-            Read(m->release()),     Read(m->hostname()),
-            Read(m->kernel()),      Read(m->architecture()),
-            ReadAll(m->samplers()), m->epoch(),
-            Read(m->boot_id()),     ReadTime(m->boot_time()),
-            ReadAll(m->notices())};
+    return {m->version(),
+            Read(m->secret()),
+            Read(m->name()),
+            {labels.begin(), labels.end()},
+            Read(m->release()),
+            Read(m->hostname()),
+            Read(m->kernel()),
+            Read(m->architecture()),
+            ReadAll(m->samplers()),
+            m->epoch(),
+            Read(m->boot_id()),
+            ReadTime(m->boot_time()),
+            ReadAll(m->notices()),
+            m->embedded(),
+            Read(m->process()),
+            m->leftover(),
+            m->durable()};
   }
 
   Welcome Read(const wire::Welcome* m) { return {m->version(), Read(m->agent_id())}; }
@@ -184,12 +200,18 @@ class Reader {
   RunOrder Read(const wire::RunOrder* m) {
     return {Read(m->session()),      Read(m->target()),  Read(m->target_value()), Read(m->kind()),
             Read(m->event()),        Read(m->sampler()), Read(m->stacks()),       m->hz(),
-            Duration(m->duration()), m->upload_nodes(),  m->cancelled(),          m->started()};
+            Duration(m->duration()), m->upload_nodes(),  m->cancelled(),          m->started(),
+            ReadAll(m->embedded())};
   }
 
   Wanted Read(const wire::Wanted* m) { return {ReadAll(m->runs())}; }
 
+  std::pair<std::string, int32_t> Read(const wire::Overlap* m) {
+    return {Read(m->process()), m->pid()};
+  }
+
   RunReport Read(const wire::RunReport* m) {
+    const auto overlaps = ReadAll(m->overlaps());
     return {Read(m->session()),
             ReadEnum(m->phase(), RunPhase::kFinished),
             ReadEnum(m->end(), RunEnd::kFailed),
@@ -197,7 +219,8 @@ class Reader {
             Read(m->sampler()),
             m->matched(),
             m->windows(),
-            Read(m->loss())};
+            Read(m->loss()),
+            {overlaps.begin(), overlaps.end()}};
   }
 
   UploadId Read(const wire::UploadId* m) {

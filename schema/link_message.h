@@ -70,6 +70,15 @@ struct Hello {
   BootTime boot_time;
   std::vector<std::string>
       notices;  // For the operator, such as that a damaged spool was set aside.
+  // It lives inside the one process that it profiles, and its identity ends with that process.
+  bool embedded = false;
+  // With `embedded`: text by which a daemon on the same host finds the process. Others only compare
+  // it.
+  std::string process;
+  // With `embedded`: the process has ended, and another is uploading what it left. It takes no
+  // runs.
+  bool leftover = false;
+  bool durable = true;  // Its spool outlives it.
 
   bool operator==(const Hello&) const = default;
 };
@@ -100,6 +109,9 @@ struct RunOrder {
   // The controller has had a report or a window of this run. An agent that does not know the run
   // has lost its spool, and fails the run rather than record it twice.
   bool started = false;
+  // The Hello::process of the session's embedded agents on this host. They are recorded like any
+  // other process, since those agents may fail; the controller keeps one recording of each.
+  std::vector<std::string> embedded;
 
   bool operator==(const RunOrder&) const = default;
 };
@@ -141,6 +153,8 @@ struct RunReport {
   // How many were recorded. At kFinished, those that the controller has not committed are lost.
   uint32_t windows = 0;
   std::string loss;  // Why the agent last dropped a window that was not acknowledged, if it did.
+  // Those of RunOrder::embedded that have samples in a window, each with its `pid` label there.
+  std::map<std::string, int32_t> overlaps;
 
   bool operator==(const RunReport&) const = default;
 };

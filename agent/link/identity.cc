@@ -50,6 +50,7 @@ Result<Identity> LoadIdentity(const std::string& path, const std::optional<Token
 }
 
 Status StoreIdentity(const std::string& path, const Identity& identity) {
+  if (path.empty()) return {};
   const std::string text = fmt::format("{}\n{}\n{}\n", kHeading, FormatToken(identity.token),
                                        identity.enrolled ? "enrolled" : "new");
   return WriteFileAtomically(path, text, 0600);

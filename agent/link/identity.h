@@ -16,7 +16,8 @@ struct Identity {
 };
 
 // Reads `path`, or makes an identity and stores it there before anyone has seen it. Until it is
-// enrolled it needs `join`; afterwards a `join` from another controller is an error.
+// enrolled it needs `join`; afterwards a `join` from another controller is an error. With an empty
+// `path` the identity is new, and is kept nowhere.
 Result<Identity> LoadIdentity(const std::string& path, const std::optional<Token>& join);
 
 Status StoreIdentity(const std::string& path, const Identity& identity);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <memory>
 
 #include "agent/process/mapped_region.h"
@@ -11,6 +12,20 @@
 #include "base/text.h"
 
 namespace sonde {
+namespace {
+
+std::optional<ProcessSummary> Describe(const std::string& folder, pid_t pid) {
+  const uint64_t tick = 1'000'000'000 / sysconf(_SC_CLK_TCK);
+  const auto stat = ReadFile(folder + "/stat");
+  auto status = stat.ok() ? ParseProcessStatus(*stat) : std::nullopt;
+  if (!status || status->is_kernel_thread) return std::nullopt;
+  const auto executable = ReadLink(folder + "/exe");
+  return ProcessSummary{pid, std::move(status->comm),
+                        std::string(executable.ok() ? WithoutDeletedMark(*executable) : ""),
+                        Duration(status->cpu_ticks * tick)};
+}
+
+}  // namespace
 
 std::optional<ProcessStatus> ParseProcessStatus(std::string_view stat) {
   // The name is between the first and the last parenthesis, and may hold anything.
@@ -25,27 +40,32 @@ std::optional<ProcessStatus> ParseProcessStatus(std::string_view stat) {
   if (!flags || !user || !system) return std::nullopt;
   constexpr uint32_t kKernelThread = 0x00200000;
   return ProcessStatus{std::string(stat.substr(open + 1, close - open - 1)),
-                       (*flags & kKernelThread) != 0, *user + *system};
+                       (*flags & kKernelThread) != 0, *user + *system,
+                       fields.size() > 19 ? ParseInteger<uint64_t>(fields[19]).value_or(0) : 0};
+}
+
+std::vector<pid_t> ListPids() {
+  std::vector<pid_t> pids;
+  const std::unique_ptr<DIR, int (*)(DIR*)> proc(opendir("/proc"), closedir);
+  while (const dirent* entry = proc ? readdir(proc.get()) : nullptr) {
+    if (const auto pid = ParseInteger<pid_t>(entry->d_name)) pids.push_back(*pid);
+  }
+  std::sort(pids.begin(), pids.end());
+  return pids;
 }
 
 std::vector<ProcessSummary> ListProcesses() {
-  const uint64_t tick = 1'000'000'000 / sysconf(_SC_CLK_TCK);
   std::vector<ProcessSummary> processes;
-  const std::unique_ptr<DIR, int (*)(DIR*)> proc(opendir("/proc"), closedir);
-  while (const dirent* entry = proc ? readdir(proc.get()) : nullptr) {
-    const auto pid = ParseInteger<pid_t>(entry->d_name);
-    if (!pid) continue;
-    const auto stat = ReadFile(fmt::format("/proc/{}/stat", *pid));
-    auto status = stat.ok() ? ParseProcessStatus(*stat) : std::nullopt;
-    if (!status || status->is_kernel_thread) continue;
-    const auto executable = ReadLink(fmt::format("/proc/{}/exe", *pid));
-    processes.push_back({*pid, std::move(status->comm),
-                         std::string(executable.ok() ? WithoutDeletedMark(*executable) : ""),
-                         Duration(status->cpu_ticks * tick)});
+  for (const pid_t pid : ListPids()) {
+    if (auto process = Describe(fmt::format("/proc/{}", pid), pid))
+      processes.push_back(*std::move(process));
   }
-  std::sort(processes.begin(), processes.end(),
-            [](const auto& a, const auto& b) { return a.pid < b.pid; });
   return processes;
+}
+
+ProcessSummary DescribeOwnProcess() {
+  return Describe("/proc/self", getpid())
+      .value_or(ProcessSummary{getpid(), program_invocation_short_name});
 }
 
 }  // namespace sonde

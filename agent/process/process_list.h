@@ -21,10 +21,16 @@ struct ProcessSummary {
 // Without kernel threads, by pid. Command lines are left out: they often hold secrets.
 std::vector<ProcessSummary> ListProcesses();
 
+std::vector<pid_t> ListPids();
+
+// What ListProcesses shows of the caller.
+ProcessSummary DescribeOwnProcess();
+
 struct ProcessStatus {
   std::string comm;
   bool is_kernel_thread = false;
   uint64_t cpu_ticks = 0;
+  uint64_t start_ticks = 0;
 };
 
 // Reads the text of /proc/PID/stat.

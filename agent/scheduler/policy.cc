@@ -3,16 +3,13 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "profile/copier.h"
 
 namespace sonde {
 namespace {
 
 Error NotUnderstood(std::string_view what, std::string_view value) {
   return Fail(ErrorKind::kInvalid, "this agent does not understand the {} {}", what, Quote(value));
-}
-
-Error Forbidden(std::string_view what, std::string_view flag) {
-  return Fail(ErrorKind::kDenied, "the agent's policy does not allow {}; see its {}", what, flag);
 }
 
 Result<Target> TargetOf(const link::RunOrder& order) {
@@ -41,19 +38,24 @@ Result<Stacks> StacksOf(std::string_view word) {
 }  // namespace
 
 Result<RecordingOptions> Admit(const Policy& policy, const link::RunOrder& order, int64_t running) {
+  const auto forbidden = [&](std::string_view what, std::string_view flag) {
+    return Fail(ErrorKind::kDenied, "the agent's policy does not allow {}; see {}{}", what,
+                policy.from_flags ? "its " : "the program's options for the SDK",
+                policy.from_flags ? flag : "");
+  };
   const auto allows = [&](std::string_view kind) {
     return std::ranges::find(policy.kinds, kind) != policy.kinds.end();
   };
-  if (!allows(order.kind)) return Forbidden("the kind " + Quote(order.kind), "--kinds");
-  if (!order.event.empty() && !allows("event")) return Forbidden("event probes", "--kinds");
+  if (!allows(order.kind)) return forbidden("the kind " + Quote(order.kind), "--kinds");
+  if (!order.event.empty() && !allows("event")) return forbidden("event probes", "--kinds");
   if (order.hz > policy.max_hz) {
-    return Forbidden(fmt::format("more than {} Hz", policy.max_hz), "--max-hz");
+    return forbidden(fmt::format("more than {} Hz", policy.max_hz), "--max-hz");
   }
   if (order.duration > policy.max_duration) {
-    return Forbidden("runs longer than " + FormatDuration(policy.max_duration), "--max-duration");
+    return forbidden("runs longer than " + FormatDuration(policy.max_duration), "--max-duration");
   }
   if (running >= policy.max_runs) {
-    return Forbidden(fmt::format("more runs at once than {}", policy.max_runs), "--max-runs");
+    return forbidden(fmt::format("more runs at once than {}", policy.max_runs), "--max-runs");
   }
   if (order.hz == 0) return NotUnderstood("rate", "0");
   if (order.duration <= Duration(0)) {
@@ -70,6 +72,34 @@ Result<RecordingOptions> Admit(const Policy& policy, const link::RunOrder& order
   SONDE_ASSIGN(options.target, TargetOf(order));
   SONDE_ASSIGN(options.stacks, StacksOf(order.stacks));
   return options;
+}
+
+void WithholdLabels(const Policy& policy, Profile& profile) {
+  if (!policy.label_keys) return;
+  const auto withheld = [&keys = *policy.label_keys](const auto& label) {
+    std::string_view key = label.first;
+    if (IsBuiltInLabel(key) || std::ranges::count(keys, key) != 0) return false;
+    // A program's key that is also a built-in one has been renamed.
+    if (key.starts_with("app.") && IsBuiltInLabel(key.substr(4))) key.remove_prefix(4);
+    return std::ranges::count(keys, key) == 0;
+  };
+  std::set<std::string> removed;
+  for (Labels& labels : profile.label_sets) {
+    std::erase_if(labels, [&](const auto& label) {
+      if (!withheld(label)) return false;
+      removed.insert(Quote(label.first));
+      return true;
+    });
+  }
+  if (removed.empty()) return;
+  // The note on a key with too many values names it.
+  std::erase_if(profile.quality.notes, [&](const std::string& note) {
+    return note.ends_with(kOverflowLabel) && std::ranges::any_of(removed, [&](const auto& key) {
+             return note.find(key) != note.npos;
+           });
+  });
+  profile.quality.notes.insert("labels whose keys the agent's policy does not allow were left out");
+  profile = Compact(profile);
 }
 
 }  // namespace sonde

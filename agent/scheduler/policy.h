@@ -9,6 +9,7 @@
 #include "agent/recorder/options.h"
 #include "base/duration.h"
 #include "base/result.h"
+#include "profile/profile.h"
 #include "schema/link_message.h"
 
 namespace sonde {
@@ -23,11 +24,16 @@ struct Policy {
   int64_t max_runs = 8;  // At once.
   // The keys of programs' own labels that may leave the process. Without a list, all may.
   std::optional<std::vector<std::string>> label_keys;
+  bool from_flags = true;  // Whether a refusal can name the flag to change.
 };
 
 // The recording that `order` asks for, while `running` others go on. An order is refused (kDenied)
 // rather than reduced, so that a result is always what was asked for. One that makes no sense to
 // this release is kInvalid.
 Result<RecordingOptions> Admit(const Policy& policy, const link::RunOrder& order, int64_t running);
+
+// Takes the labels that `policy` does not allow off a profile that has not been cut, and leaves a
+// note, which does not name them. Their samples stay.
+void WithholdLabels(const Policy& policy, Profile& profile);
 
 }  // namespace sonde

@@ -39,8 +39,8 @@ void Scheduler::OnWanted(const link::Wanted& wanted) {
 Scheduler::Run Scheduler::Recall(const StoredRun& stored) {
   Run run{stored};
   if (run.recording()) {
-    End(run, RunEnd::kInterrupted,
-        run.boot_id == options_.boot_id ? "the agent restarted" : "the host rebooted");
+    const char* stopped = options_.leftover ? "the process ended" : "the agent restarted";
+    End(run, RunEnd::kInterrupted, run.boot_id == options_.boot_id ? stopped : "the host rebooted");
   }
   return run;
 }
@@ -57,6 +57,8 @@ Scheduler::Run Scheduler::Adopt(const link::RunOrder& order) {
         "a copy of its identity file");
   } else if (order.cancelled) {
     End(run, RunEnd::kCancelled, "");
+  } else if (options_.leftover) {
+    End(run, RunEnd::kFailed, "the process ended before the run began");
   } else if (const Status started = Start(run); !started) {
     End(run, RunEnd::kFailed, started.error().message);
   }
@@ -67,7 +69,9 @@ Status Scheduler::Start(Run& run) {
   SONDE_ASSIGN(RecordingOptions recording, Admit(options_.policy, run.order, Recordings()));
   // Stored first, so that a run that crashes the agent is not tried again at each start.
   SONDE_TRY(spool_.PutRun(run));
+  if (options_.find_processes) run.embedded = options_.find_processes(run.order.embedded);
   SONDE_ASSIGN(run.report.sampler, effects_.StartRecording(run.order, std::move(recording)));
+  if (run.report.sampler.empty()) return {};
   Log(LogLevel::kInfo, "session {}: recording {} at {} Hz for {} with the {} sampler",
       run.order.session, run.order.kind, run.order.hz, FormatDuration(run.order.duration),
       run.report.sampler);
@@ -101,6 +105,9 @@ void Scheduler::Store(const StoredRun& run) {
 void Scheduler::OnWindow(const std::string& session, const Result<EncodedWindow>& window) {
   Run& run = runs_.at(session);
   ++run.report.windows;
+  for (const auto& [process, pid] : run.embedded) {
+    if (window && std::ranges::count(window->pids, pid) != 0) run.report.overlaps[process] = pid;
+  }
   const link::UploadId id{.epoch = options_.epoch, .sequence = ++sequence_};
   const Status stored = window ? spool_.AddWindow(run, id, *window) : window.error();
   NoteSpoolLosses();

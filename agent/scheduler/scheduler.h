@@ -5,6 +5,7 @@
 // Advance with the time, so that a test can play days in a moment. One thread at a time may use it.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -25,7 +26,8 @@ class SchedulerEffects {
 
   virtual void Send(const link::Message& message) = 0;
 
-  // Gives the sampler in use. On success, calls of OnWindow and one of OnEnd follow.
+  // Gives the sampler in use, if one is needed. On success, calls of OnWindow and one of OnEnd
+  // follow.
   virtual Result<std::string> StartRecording(const link::RunOrder& order,
                                              RecordingOptions options) = 0;
   virtual void StopRecording(const std::string& session) = 0;
@@ -35,6 +37,10 @@ struct SchedulerOptions {
   Policy policy;
   uint64_t epoch = 0;
   std::string boot_id;
+  // Gives the pids of RunOrder::embedded.
+  std::function<std::map<std::string, pid_t>(const std::vector<std::string>&)> find_processes;
+  // The spool is that of a process that has ended. Its runs are wound up, and none is started.
+  bool leftover = false;
 };
 
 class Scheduler {
@@ -62,6 +68,9 @@ class Scheduler {
   // Whether nothing is being recorded, and nothing that could be sent awaits an answer.
   bool idle() const { return Recordings() == 0 && !uploader_.deadline(); }
 
+  // Whether the controller is known to have all of every run, so that the spool can be deleted.
+  bool settled() const { return reconciled_ && runs_.empty() && idle(); }
+
   // For the operator, about the agent as a whole.
   const std::vector<std::string>& notices() const { return notices_; }
 
@@ -71,6 +80,7 @@ class Scheduler {
     std::optional<BootTime> deadline;
     std::optional<link::RunEnd> stopping;     // Why it was told to stop.
     std::optional<link::RunReport> reported;  // On this connection.
+    std::map<std::string, pid_t> embedded;
 
     bool recording() const { return report.end == link::RunEnd::kNone; }
   };

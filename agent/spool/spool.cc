@@ -3,6 +3,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
 namespace sonde {
@@ -144,8 +145,10 @@ auto Spool::Use(const Body& body) -> decltype(body(std::declval<Database&>())) {
   return result.error().Within("cannot use the spool");
 }
 
-Result<Spool> Spool::Open(const std::string& path, int64_t quota) {
+Result<Spool> Spool::Open(const std::string& path, int64_t quota,
+                          std::function<Neighbours()> neighbours) {
   Spool spool(path, quota);
+  spool.neighbours_ = std::move(neighbours);
   Status status = spool.Connect();
   if (!status && status.error().kind == ErrorKind::kInvalid) status = spool.Replace(status.error());
   SONDE_TRY(status.Within("cannot open the spool"));
@@ -160,6 +163,7 @@ Status Spool::Connect() {
   SONDE_ASSIGN(const int64_t sound,
                database.QueryInteger("SELECT quick_check = 'ok' FROM pragma_quick_check(1)"));
   if (sound == 0) return Fail(ErrorKind::kInvalid, "its pages are inconsistent");
+  if (neighbours_) SONDE_TRY(Shrink(database));
   database_ = std::move(database);
   return {};
 }
@@ -209,18 +213,31 @@ Result<std::vector<StoredRun>> Spool::RecordingRuns() {
   });
 }
 
-Status Spool::MakeRoom(Database& database, int64_t bytes) {
+Result<bool> Spool::HasRuns() {
+  return Use([](Database& database) -> Result<bool> {
+    SONDE_ASSIGN(const int64_t found, database.QueryInteger("SELECT 1 FROM runs LIMIT 1"));
+    return found != 0;
+  });
+}
+
+std::string_view Spool::Remedy() const {
+  if (path_ == ":memory:") return "give it a data folder";
+  return neighbours_ ? "raise the quota that its processes share" : "raise --spool-mib";
+}
+
+Status Spool::MakeRoom(Database& database, int64_t most, int64_t most_with_settled) {
   const std::string reason = fmt::format(
-      "the spool was full ({} MiB) before it could be uploaded; raise --spool-mib", quota_ >> 20);
+      "the spool was full ({} MiB) before it could be uploaded; {}", quota_ >> 20, Remedy());
   std::vector<Loss> losses;
   SONDE_TRY(database.Transaction([&]() -> Status {
     while (true) {
       SONDE_ASSIGN(const int64_t used, UsedBytes(database));
-      if (used + bytes <= quota_) return {};
+      if (used <= std::min(most, most_with_settled)) return {};
       SONDE_ASSIGN(const int64_t settled,
                    database.Execute("DELETE FROM windows WHERE id = (SELECT id FROM windows "
                                     "WHERE state != 0 ORDER BY id LIMIT 1)"));
       if (settled != 0) continue;
+      if (used <= most) return {};
       SONDE_ASSIGN(const std::optional<link::Chunk> oldest,
                    ReadUpload(database, "ORDER BY windows.id LIMIT 1"));
       if (!oldest) return {};
@@ -239,15 +256,21 @@ Status Spool::MakeRoom(Database& database, int64_t bytes) {
 Status Spool::AddWindow(const StoredRun& run, link::UploadId id, const EncodedWindow& window) {
   // Until the checkpoint, the bytes are both in the journal and in the file.
   const auto room_for = [](size_t bytes) { return Signed(2 * bytes) + kOverheadBytes; };
+  const Neighbours neighbours = neighbours_ ? neighbours_() : Neighbours();
+  const int64_t quota = quota_ - neighbours.bytes;
+  // Only its owner evicts from a spool, so copies of what the controller has must leave room for
+  // the neighbours, and for those yet to start.
+  const int64_t share = neighbours_ ? quota_ / (4 * (neighbours.count + 1)) : quota_;
   std::optional<Blob> tree;
   size_t bytes = window.cut.size();
-  if (window.tree != window.cut && room_for(bytes + window.tree.size()) <= quota_ / 2) {
+  if (window.tree != window.cut &&
+      room_for(bytes + window.tree.size()) <= std::min(quota / 2, share)) {
     tree = Blob{window.tree};
     bytes += window.tree.size();
   }
-  if (room_for(bytes) + kOverheadBytes / 4 > quota_) {
-    return Fail(ErrorKind::kLimit, "a window of {} bytes does not fit the spool; raise --spool-mib",
-                bytes);
+  if (room_for(bytes) + kOverheadBytes / 4 > quota) {
+    return Fail(ErrorKind::kLimit, "a window of {} bytes does not fit the spool; {}", bytes,
+                Remedy());
   }
   return Use([&](Database& database) -> Status {
     const size_t earlier_losses = losses_.size();
@@ -266,9 +289,12 @@ Status Spool::AddWindow(const StoredRun& run, link::UploadId id, const EncodedWi
       return Discard(database.Execute("INSERT INTO profiles VALUES (last_insert_rowid(), ?, ?)",
                                       Blob{window.cut}, tree));
     };
-    SONDE_TRY(MakeRoom(database, room_for(bytes)));
+    SONDE_TRY(MakeRoom(database, quota - room_for(bytes), share));
     SONDE_TRY(CheckFreeSpace(path_, room_for(bytes)));
-    return database.Transaction(insert);
+    SONDE_TRY(database.Transaction(insert));
+    // The window is safe whether or not the journal can be given back.
+    if (neighbours_) (void)Shrink(database);
+    return {};
   });
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "base/clock.h"
 #include "base/result.h"
 #include "base/sqlite.h"
+#include "base/unique_fd.h"
 #include "schema/link_message.h"
 
 namespace sonde {
@@ -30,19 +32,30 @@ struct EncodedWindow {
   BootTime start;
   BootTime end;
   WallTime wall_start;
-  std::string tree;  // The whole profile.
-  std::string cut;   // What is uploaded.
+  std::string tree;         // The whole profile.
+  std::string cut;          // What is uploaded.
+  std::vector<pid_t> pids;  // Of the processes that have samples. Not stored.
 };
 
 class Spool {
  public:
-  // `path` may be ":memory:". The file and its journal together stay within `quota` bytes.
-  static Result<Spool> Open(const std::string& path, int64_t quota);
+  // The other spools under the same quota. None of them adds a window while `lock` is open.
+  struct Neighbours {
+    UniqueFd lock;
+    int64_t count = 0;
+    int64_t bytes = 0;
+  };
+
+  // `path` may be ":memory:". The file and its journal together stay within `quota` bytes, less
+  // what any `neighbours` take.
+  static Result<Spool> Open(const std::string& path, int64_t quota,
+                            std::function<Neighbours()> neighbours = {});
 
   // Adds or replaces. The oldest ended runs that have no windows are forgotten, past a thousand.
   Status PutRun(const StoredRun& run);
   Result<std::optional<StoredRun>> FindRun(const std::string& session);
   Result<std::vector<StoredRun>> RecordingRuns();
+  Result<bool> HasRuns();
 
   // Commits a window together with `run`, which already counts it. Room is made by evicting the
   // oldest windows, those that are settled first. Of a very large window only the cut is kept.
@@ -76,10 +89,14 @@ class Spool {
   // Calls `body` with the database, and deals with damage or a full disk.
   template <typename Body>
   auto Use(const Body& body) -> decltype(body(std::declval<Database&>()));
-  Status MakeRoom(Database& database, int64_t bytes);
+  // Evicts until the rest takes at most `most` bytes, and settled windows until
+  // `most_with_settled`.
+  Status MakeRoom(Database& database, int64_t most, int64_t most_with_settled);
+  std::string_view Remedy() const;
 
   std::string path_;
   int64_t quota_;
+  std::function<Neighbours()> neighbours_;
   std::optional<Database> database_;
   std::vector<Loss> losses_;
 };

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/version.h"
+#include "controller/sessions/overlap.h"
 #include "controller/sessions/state.h"
 
 namespace sonde {
@@ -45,7 +46,11 @@ json::object TargetOf(const SessionRequest& request) {
   return target;
 }
 
-Result<json::object> RunObject(const RunRecord& run) {
+Result<json::object> RunObject(const RunRecord& run, const RunShare& share) {
+  std::string reason = ExplainRun(run);
+  // Until then the choice between two recordings of a process can change.
+  if (HasEnded(run.progress.state) && !share.reason.empty())
+    reason += (reason.empty() ? "" : "; ") + share.reason;
   const RunProgress& progress = run.progress;
   SONDE_ASSIGN(Quality quality, QualityOf(progress));
   if (!progress.sampler.empty()) quality.samplers.insert(progress.sampler);
@@ -55,7 +60,7 @@ Result<json::object> RunObject(const RunRecord& run) {
       {"labels", ObjectOf(run.agent_labels)},
       {"online", run.presence.online},
       {"state", NameOf(progress.state)},
-      {"reason", ExplainRun(run)},
+      {"reason", reason},
       {"started", progress.started ? json::value(FormatTime(*progress.started)) : json::value()},
       {"matched", OrNull(progress.matched)},
       {"windows", json::object{{"recorded", progress.windows_recorded},
@@ -86,8 +91,9 @@ Result<json::object> SessionObject(const Session& session) {
       {"upload_nodes", request.upload_nodes},
       {"expires", request.expires ? json::value(FormatDuration(*request.expires)) : json::value()}};
   json::array& runs = object["runs"].emplace_array();
-  for (const RunRecord& run : session.runs) {
-    SONDE_ASSIGN(json::object item, RunObject(run));
+  const std::vector<RunShare> shares = ShareOut(session);
+  for (size_t i = 0; i < shares.size(); ++i) {
+    SONDE_ASSIGN(json::object item, RunObject(session.runs[i], shares[i]));
     runs.emplace_back(std::move(item));
   }
   return object;
@@ -152,6 +158,8 @@ std::string AgentsJson(std::span<const AgentRecord> agents, std::optional<int64_
                      {"hostname", facts.hostname},
                      {"kernel", facts.kernel},
                      {"architecture", facts.architecture},
+                     {"embedded", facts.embedded},
+                     {"durable", facts.durable},
                      {"samplers", ArrayOf(facts.samplers)},
                      {"notices", ArrayOf(facts.notices)}});
   }

@@ -7,6 +7,7 @@ namespace {
 
 constexpr int64_t kBatch = 1000;
 constexpr size_t kMaxFactSize = 1024;
+constexpr size_t kMaxProcessSize = 160;
 constexpr size_t kMaxListSize = 32;
 
 Status CheckText(std::string_view what, const std::string& text, size_t limit) {
@@ -43,6 +44,7 @@ Result<std::vector<AgentRecord>> Scan(Store& store, int64_t position, size_t lim
 Result<AgentFacts> FactsOf(const link::Hello& hello) {
   if (hello.name.empty()) return Fail(ErrorKind::kInvalid, "an agent needs a name");
   SONDE_TRY(CheckText("the name", hello.name, kMaxLabelValueSize));
+  SONDE_TRY(CheckText("the process", hello.process, kMaxProcessSize));
   if (hello.labels.size() > kMaxLabels) {
     return Fail(ErrorKind::kInvalid, "an agent can have at most {} labels", kMaxLabels);
   }
@@ -62,7 +64,12 @@ Result<AgentFacts> FactsOf(const link::Hello& hello) {
                     .kernel = Bounded(hello.kernel),
                     .architecture = Bounded(hello.architecture),
                     .samplers = Bounded(hello.samplers),
-                    .notices = Bounded(hello.notices)};
+                    .notices = Bounded(hello.notices),
+                    .embedded = hello.embedded,
+                    .leftover = hello.leftover,
+                    .durable = hello.durable,
+                    .boot_id = hello.boot_id,
+                    .process = hello.process};
 }
 
 Labels LabelsOfAgent(const std::string& name, const AgentLabels& own) {

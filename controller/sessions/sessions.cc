@@ -4,11 +4,14 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "controller/fleet/agents.h"
+#include "controller/sessions/overlap.h"
 #include "controller/sessions/request.h"
 #include "controller/sessions/state.h"
 
 namespace sonde {
 namespace {
+
+constexpr Duration kEmbeddedAgentsKept = std::chrono::hours(1);
 
 Result<Session> Repeat(Session earlier, const SessionRequest& request) {
   if (earlier.record.request == request) return earlier;
@@ -20,13 +23,16 @@ Result<Session> Repeat(Session earlier, const SessionRequest& request) {
 
 // Fills one message, oldest run first. The others get their turn as those finish.
 link::Wanted WantedOf(const std::vector<SessionRun>& runs) {
-  constexpr size_t kBytesPerOrder = 256;  // Ample, beside its two free texts.
+  constexpr size_t kBytesPerOrder = 256;  // Ample, beside its texts.
+  constexpr size_t kBytesPerText = 16;
   link::Wanted wanted;
   size_t size = 0;
   for (const auto& [session, run] : runs) {
     size += kBytesPerOrder + session.request.target_value.size() + session.request.event.size();
+    for (const std::string& process : run.embedded_peers) size += kBytesPerText + process.size();
     if (size > link::kMaxMessageBytes) break;
     wanted.runs.push_back(OrderOf(session, run.progress));
+    wanted.runs.back().embedded = run.embedded_peers;
   }
   return wanted;
 }
@@ -46,10 +52,7 @@ Result<Session> Sessions::Start(const SessionRequest& request, const std::string
                    .created_by = token_id,
                    .idempotency_key = key}};
   SONDE_ASSIGN(const auto agents, ChooseAgents(request));
-  for (const AgentRecord& agent : agents) {
-    session.runs.push_back(
-        {agent.id, agent.facts.name, agent.facts.labels, FirstProgress(request, agent.presence)});
-  }
+  SONDE_ASSIGN(session.runs, PlanRuns(request, agents));
   SONDE_ASSIGN(const bool added, store_.AddSession(session));
   // A request with the same key came in between, and is found this time.
   if (!added) return Start(request, token_id, key, now);
@@ -92,7 +95,7 @@ Status Sessions::OnReport(const std::string& agent_id, const link::RunReport& re
 Status Sessions::PassTime(WallTime now) {
   SONDE_ASSIGN(const auto runs, store_.ListRunsUnderWay());
   for (const auto& [session, run] : runs) SONDE_TRY(PassTime(session, run, now));
-  return {};
+  return store_.PurgeEmbeddedAgents(now - kEmbeddedAgentsKept);
 }
 
 Status Sessions::PassTime(const SessionRecord& session, const RunRecord& run, WallTime now) {

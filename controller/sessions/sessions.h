@@ -25,7 +25,8 @@ class Sessions {
 
   Status OnReport(const std::string& agent_id, const link::RunReport& report, WallTime now);
 
-  // Ends the runs that have waited long enough for their agents.
+  // Ends the runs that have waited long enough for their agents, and purges embedded agents that
+  // are long gone.
   Status PassTime(WallTime now);
 
   // Sends the agent its runs, if it is connected here.

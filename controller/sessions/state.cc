@@ -1,9 +1,9 @@
 #include "controller/sessions/state.h"
 
 #include <algorithm>
-#include <functional>
 
 #include "base/text.h"
+#include "controller/sessions/overlap.h"
 
 namespace sonde {
 namespace {
@@ -38,24 +38,25 @@ RunProgress Conclude(RunProgress run, const link::RunReport& report) {
   }
 }
 
-bool IsWhole(const RunRecord& run) {
-  return run.progress.state == RunState::kDone && WindowsLost(run.progress) == 0;
-}
-
 // An idle process gives a result without samples, and a target that matched nothing gives none.
 bool HasResult(const RunRecord& run) {
   return run.progress.matched.value_or(true) &&
          (run.progress.windows_committed > 0 || IsWhole(run));
 }
 
-std::string Shortfall(const std::vector<RunRecord>& runs) {
-  const auto first = std::find_if_not(runs.begin(), runs.end(), IsWhole);
+std::string Shortfall(const Session& session) {
+  const std::vector<RunRecord>& runs = session.runs;
+  const std::vector<RunShare> shares = ShareOut(session);
+  const auto falls_short = [&](const RunRecord& run) {
+    return !IsWhole(run) && !shares[&run - runs.data()].excused;
+  };
+  const auto first = std::find_if(runs.begin(), runs.end(), falls_short);
   if (first == runs.end()) return "";
   const std::string why = ExplainRun(*first);
   std::string text = fmt::format("the run on {} {} {}{}{}", first->agent_name,
                                  first->progress.state == RunState::kFailed ? "has" : "is",
                                  NameOf(first->progress.state), why.empty() ? "" : ": ", why);
-  const auto more = std::count_if(first + 1, runs.end(), std::not_fn(IsWhole));
+  const auto more = std::count_if(first + 1, runs.end(), falls_short);
   if (more > 0) text += fmt::format(" (and {} more of the {} fall short)", more, runs.size());
   return text;
 }
@@ -72,6 +73,10 @@ RunProgress AfterReport(RunProgress run, const link::RunReport& report, WallTime
   run.started = run.started.value_or(now);
   run.sampler = Bounded(report.sampler, kMaxSamplerSize);
   run.windows_recorded = std::max<int64_t>(run.windows_recorded, report.windows);
+  for (const auto& [process, pid] : report.overlaps) {
+    if (run.overlaps.size() < kMaxEmbeddedPeers)
+      run.overlaps[Bounded(process)] = std::to_string(pid);
+  }
   if (report.phase != link::RunPhase::kFinished) {
     const bool recording = report.phase == link::RunPhase::kRecording;
     if (!HasEnded(run.state)) run.state = recording ? RunState::kRunning : RunState::kUploading;
@@ -103,7 +108,8 @@ RunProgress AfterTime(const SessionRecord& session, const RunRecord& run, WallTi
     return Ended(progress, RunState::kCancelled,
                  "the session was cancelled while the agent was offline");
   }
-  const WallTime expiry = session.created + session.request.expires.value_or(kPatience);
+  const Duration patience = run.embedded ? kEmbeddedPatience : kPatience;
+  const WallTime expiry = session.created + session.request.expires.value_or(patience);
   if (!progress.started) {
     // One that is online has the order, and is given time to answer.
     const WallTime answer_by = std::max(session.created, run.presence.since) + kPatience;
@@ -113,7 +119,7 @@ RunProgress AfterTime(const SessionRecord& session, const RunRecord& run, WallTi
                         : "the agent stayed offline until the session expired");
   }
   const WallTime due = std::max(*progress.started + session.request.duration, run.presence.since);
-  if (online || now < std::max(expiry, due + kPatience)) return progress;
+  if (online || now < std::max(expiry, due + patience)) return progress;
   return Ended(progress, RunState::kExpired,
                fmt::format("the agent went offline at {}; what it recorded is added if it returns",
                            FormatTime(run.presence.since)));
@@ -139,6 +145,10 @@ int64_t WindowsLost(const RunProgress& run) {
   return run.finished ? run.windows_recorded - run.windows_committed : 0;
 }
 
+bool IsWhole(const RunRecord& run) {
+  return run.progress.state == RunState::kDone && WindowsLost(run.progress) == 0;
+}
+
 std::string ExplainRun(const RunRecord& run) {
   if (HasEnded(run.progress.state) || run.presence.online) return run.progress.reason;
   return "waiting for the agent, which has been offline since " + FormatTime(run.presence.since);
@@ -157,7 +167,7 @@ Verdict Judge(const Session& session) {
   if (session.record.cancelled) verdict.state = "cancelled";
 
   verdict.failed = verdict.ended && std::none_of(runs.begin(), runs.end(), HasResult);
-  verdict.reason = Shortfall(runs);
+  verdict.reason = Shortfall(session);
   if (verdict.failed && verdict.reason.empty()) {
     verdict.reason = std::string(kNoProcess) + " on any agent";
   }

@@ -18,6 +18,8 @@ namespace sonde {
 
 // How long a run waits for an agent that should have been heard from.
 inline constexpr Duration kPatience = std::chrono::minutes(5);
+// The same for an embedded agent, which most likely went with its process.
+inline constexpr Duration kEmbeddedPatience = std::chrono::seconds(30);
 
 RunProgress FirstProgress(const SessionRequest& request, const Presence& agent);
 RunProgress AfterReport(RunProgress run, const link::RunReport& report, WallTime now);
@@ -28,6 +30,9 @@ RunProgress AfterTime(const SessionRecord& session, const RunRecord& run, WallTi
 link::RunOrder OrderOf(const SessionRecord& session, const RunProgress& run);
 
 int64_t WindowsLost(const RunProgress& run);
+
+// It recorded all that was asked for, and all of that is here.
+bool IsWhole(const RunRecord& run);
 
 // The run's reason, or what it is waiting for. Empty when there is nothing to say.
 std::string ExplainRun(const RunRecord& run);

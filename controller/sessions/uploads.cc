@@ -18,11 +18,13 @@ link::Receipt Reject(const std::string& agent_id, const link::Chunk& chunk, std:
   return {.id = chunk.id, .state = link::Receipt::State::kRejected, .reason = std::move(reason)};
 }
 
-Result<RunProgress> WithWindow(const RunProgress& before, const Quality& quality, WallTime now) {
+Result<RunProgress> WithWindow(const RunProgress& before, const Quality& quality, Duration length,
+                               WallTime now) {
   Profile summary;
   SONDE_ASSIGN(summary.quality, QualityOf(before));
   summary.quality.Merge(quality);
   RunProgress after = AfterWindow(before, now);
+  after.covered = std::min<Duration>(before.covered + length, std::chrono::years(100));
   SONDE_ASSIGN(after.summary, EncodeProfile(summary));
   after.truncated = static_cast<int64_t>(std::min<uint64_t>(summary.quality.truncated, INT64_MAX));
   return after;
@@ -75,10 +77,10 @@ Result<link::Receipt> Uploads::Receive(const std::string& agent_id, const link::
   const Result<Profile> profile = DecodeProfile(bytes, kMaxUploadBytes);
   if (!profile) return Reject(agent_id, chunk, profile.error().message);
   SONDE_ASSIGN(const auto booted, store_.FindBoot(agent_id, chunk.boot_id));
-  SONDE_TRY(store_.CommitWindow(PlaceWindow(agent_id, chunk, booted, found->session.created, now),
-                                bytes, [&](const SessionRecord&, const RunRecord& run) {
-                                  return WithWindow(run.progress, profile->quality, now);
-                                }));
+  const WindowRecord window = PlaceWindow(agent_id, chunk, booted, found->session.created, now);
+  SONDE_TRY(store_.CommitWindow(window, bytes, [&](const SessionRecord&, const RunRecord& run) {
+    return WithWindow(run.progress, profile->quality, window.end - window.start, now);
+  }));
   return committed;
 }
 

@@ -57,6 +57,11 @@ struct AgentFacts {
   std::string architecture;
   std::vector<std::string> samplers;
   std::vector<std::string> notices;
+  bool embedded = false;  // Inside a program, and so ephemeral.
+  bool leftover = false;  // Its process has ended, and another connects to upload what it left.
+  bool durable = true;
+  std::string boot_id;
+  std::string process;  // Names an embedded agent's process.
 
   bool operator==(const AgentFacts&) const = default;
 };
@@ -131,6 +136,9 @@ struct RunProgress {
   // that a profile derives from its stacks.
   std::string summary;
   int64_t truncated = 0;
+  Duration covered{0};  // The length of the committed windows.
+  // The processes of RunRecord::embedded_peers that it has sampled, each with its `pid` label.
+  std::map<std::string, std::string> overlaps;
 
   bool operator==(const RunProgress&) const = default;
 };
@@ -142,6 +150,10 @@ struct RunRecord {
   AgentLabels agent_labels;
   RunProgress progress;
   Presence presence;  // The agent's, when the run was read.
+  bool embedded = false;
+  std::string process;  // If it is embedded.
+  // For a daemon, the processes of the session's embedded agents on its host.
+  std::vector<std::string> embedded_peers;
 };
 
 struct Session {

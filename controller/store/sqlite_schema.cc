@@ -12,7 +12,7 @@ constexpr int32_t kApplicationId = 0x536e6443;  // "SndC"
 
 // Times and durations are nanoseconds. A list is a blob of strings, each after its size in four
 // bytes; labels are a list of keys and values in turn. A released step never changes.
-constexpr std::array<std::string_view, 1> kMigrations = {R"sql(
+constexpr std::array<std::string_view, 2> kMigrations = {R"sql(
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 CREATE TABLE tokens (
@@ -77,6 +77,23 @@ CREATE TABLE windows (
   PRIMARY KEY (agent, epoch, sequence),
   FOREIGN KEY (session, agent) REFERENCES runs (session, agent));
 CREATE INDEX windows_of_runs ON windows (session, agent, start_time);
+)sql",
+                                                         R"sql(
+ALTER TABLE agents ADD COLUMN embedded INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE agents ADD COLUMN leftover INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE agents ADD COLUMN durable INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE agents ADD COLUMN purged INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE agents ADD COLUMN boot TEXT;
+ALTER TABLE agents ADD COLUMN process TEXT;
+CREATE INDEX present_agents ON agents (position) WHERE purged = 0;
+CREATE INDEX gone_agents ON agents (since) WHERE embedded = 1 AND purged = 0 AND connection IS NULL;
+
+ALTER TABLE runs ADD COLUMN embedded INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN process TEXT;
+ALTER TABLE runs ADD COLUMN embedded_peers BLOB;
+ALTER TABLE runs ADD COLUMN covered INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN overlaps BLOB;
+CREATE INDEX runs_of_agents ON runs (agent);
 )sql"};
 
 constexpr std::string_view kSessionColumns =
@@ -86,7 +103,8 @@ constexpr std::string_view kSessionColumns =
 constexpr std::string_view kRunColumns =
     "r.agent, r.agent_name, r.agent_labels, r.state, r.reason, r.started, r.finished, r.matched,"
     " r.sampler, r.windows_recorded, r.windows_committed, r.summary, r.truncated,"
-    " a.connection IS NOT NULL, a.since";
+    " r.covered, r.overlaps, a.connection IS NOT NULL, a.since, r.embedded, r.process, "
+    "r.embedded_peers";
 
 // Reads a row from left to right, which is also the order in which braces evaluate.
 class Columns {
@@ -159,8 +177,13 @@ Result<RunRecord> RunIn(Columns& in) {
                   .windows_recorded = in.Integer(),
                   .windows_committed = in.Integer(),
                   .summary = in.Text(),
-                  .truncated = in.Integer()};
+                  .truncated = in.Integer(),
+                  .covered = in.Span(),
+                  .overlaps = in.Labels()};
   run.presence = {.online = in.Flag(), .since = in.Time()};
+  run.embedded = in.Flag();
+  run.process = in.Text();
+  run.embedded_peers = in.List();
   return run;
 }
 
@@ -211,7 +234,12 @@ Result<AgentRecord> ReadAgent(const Statement& row) {
                                .kernel = in.Text(),
                                .architecture = in.Text(),
                                .samplers = in.List(),
-                               .notices = in.List()},
+                               .notices = in.List(),
+                               .embedded = in.Flag(),
+                               .leftover = in.Flag(),
+                               .durable = in.Flag(),
+                               .boot_id = in.Text(),
+                               .process = in.Text()},
                      .enrolled = in.Time(),
                      .presence = {.online = in.Flag(), .since = in.Time()}};
 }

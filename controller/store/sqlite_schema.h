@@ -31,7 +31,8 @@ Result<TokenRecord> ReadToken(const Statement& row);
 
 inline constexpr std::string_view kSelectAgents =
     "SELECT position, id, name, labels, release, hostname, kernel, architecture, samplers, notices,"
-    " enrolled, connection IS NOT NULL, since FROM agents ";
+    " embedded, leftover, durable, boot, process, enrolled, connection IS NOT NULL, since FROM "
+    "agents ";
 Result<AgentRecord> ReadAgent(const Statement& row);
 
 // Sessions are `s`, and runs `r`.

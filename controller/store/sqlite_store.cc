@@ -61,10 +61,13 @@ class SqliteStore final : public Store {
       const AgentFacts& facts = arrival.facts;
       SONDE_TRY(Execute(
           "UPDATE agents SET name = ?, labels = ?, release = ?, hostname = ?, kernel = ?,"
-          " architecture = ?, samplers = ?, notices = ?, connection = ?, since = ? WHERE id = ?",
+          " architecture = ?, samplers = ?, notices = ?, connection = ?, since = ?,"
+          " embedded = ?, leftover = ?, durable = ?, boot = ?, process = ?, purged = 0 WHERE id = "
+          "?",
           facts.name, Blob{ToColumn(facts.labels)}, facts.release, facts.hostname, facts.kernel,
           facts.architecture, Blob{ToColumn(facts.samplers)}, Blob{ToColumn(facts.notices)},
-          arrival.connection, ToColumn(arrival.now), *id));
+          arrival.connection, ToColumn(arrival.now), ToColumn(facts.embedded),
+          ToColumn(facts.leftover), ToColumn(facts.durable), facts.boot_id, facts.process, *id));
       return Execute("INSERT OR REPLACE INTO boots VALUES (?, ?, ?)", *id, arrival.boot_id,
                      ToColumn(arrival.booted));
     }));
@@ -86,12 +89,36 @@ class SqliteStore final : public Store {
   }
 
   Result<std::optional<AgentRecord>> FindAgent(std::string_view id) override {
-    return One(schema::ReadAgent, schema::kSelectAgents, "WHERE id = ?", id);
+    return One(schema::ReadAgent, schema::kSelectAgents, "WHERE id = ? AND purged = 0", id);
+  }
+
+  Status PurgeEmbeddedAgents(WallTime before) override {
+    const std::string gone =
+        " WHERE embedded = 1 AND purged = 0 AND connection IS NULL AND since <= ?";
+    const std::string unused =
+        gone + " AND NOT EXISTS (SELECT 1 FROM runs WHERE agent = agents.id)";
+    SONDE_ASSIGN(const bool any, Exists("agents" + gone + " LIMIT 1", ToColumn(before)));
+    if (!any) return {};
+    return Write([&]() -> Status {
+      SONDE_TRY(Execute("DELETE FROM boots WHERE agent IN (SELECT id FROM agents" + unused + ")",
+                        ToColumn(before)));
+      SONDE_TRY(Execute("DELETE FROM agents" + unused, ToColumn(before)));
+      return Execute(
+          "UPDATE agents SET purged = 1, name = NULL, labels = NULL, release = NULL, hostname = "
+          "NULL,"
+          " kernel = NULL, architecture = NULL, samplers = NULL, notices = NULL, boot = NULL,"
+          " process = NULL" +
+              gone,
+          ToColumn(before));
+    });
   }
 
   Result<std::vector<AgentRecord>> ListAgents(int64_t position, int64_t limit) override {
     return All(schema::ReadAgent, schema::kSelectAgents,
-               "WHERE position > ? ORDER BY position LIMIT ?", position, limit);
+               "WHERE position > ? AND purged = 0"
+               " AND (embedded = 0 OR (connection IS NOT NULL AND leftover = 0))"
+               " ORDER BY position LIMIT ?",
+               position, limit);
   }
 
   Result<std::optional<WallTime>> FindBoot(std::string_view agent_id,
@@ -117,9 +144,11 @@ class SqliteStore final : public Store {
                   ToColumn(record.created), record.created_by, record.idempotency_key));
       if (!added) return {};
       for (const RunRecord& run : session.runs) {
-        SONDE_TRY(Execute(
-            "INSERT INTO runs (session, agent, agent_name, agent_labels) VALUES (?, ?, ?, ?)",
-            record.id, run.agent_id, run.agent_name, Blob{ToColumn(run.agent_labels)}));
+        SONDE_TRY(
+            Execute("INSERT INTO runs (session, agent, agent_name, agent_labels, embedded, process,"
+                    " embedded_peers) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    record.id, run.agent_id, run.agent_name, Blob{ToColumn(run.agent_labels)},
+                    ToColumn(run.embedded), run.process, Blob{ToColumn(run.embedded_peers)}));
         SONDE_TRY(SetProgress(record.id, run.agent_id, run.progress));
       }
       return {};
@@ -280,12 +309,13 @@ class SqliteStore final : public Store {
                      const RunProgress& progress) {
     return Execute(
         "UPDATE runs SET state = ?, ended = ?, reason = ?, started = ?, finished = ?, matched = ?,"
-        " sampler = ?, windows_recorded = ?, windows_committed = ?, summary = ?, truncated = ?"
-        " WHERE session = ? AND agent = ?",
+        " sampler = ?, windows_recorded = ?, windows_committed = ?, summary = ?, truncated = ?,"
+        " covered = ?, overlaps = ? WHERE session = ? AND agent = ?",
         NameOf(progress.state), ToColumn(HasEnded(progress.state)), progress.reason,
         ToColumn(progress.started), ToColumn(progress.finished), ToColumn(progress.matched),
         progress.sampler, progress.windows_recorded, progress.windows_committed,
-        Blob{progress.summary}, progress.truncated, session_id, agent_id);
+        Blob{progress.summary}, progress.truncated, ToColumn(progress.covered),
+        Blob{ToColumn(progress.overlaps)}, session_id, agent_id);
   }
 
   // Recursive, so that a transaction can be made of single statements that each take it.

@@ -40,7 +40,10 @@ class Store {
   virtual Status DisconnectAbandonedAgents(WallTime now) = 0;
   virtual Result<bool> IsAgentSecret(std::string_view secret_hash) = 0;
   virtual Result<std::optional<AgentRecord>> FindAgent(std::string_view id) = 0;
-  // Oldest first, from the one after `position`.
+  // Forgets the embedded agents that have been offline since `before`. Of one that has runs, enough
+  // is kept for its results to stand and its late windows to land.
+  virtual Status PurgeEmbeddedAgents(WallTime before) = 0;
+  // Oldest first, from the one after `position`. Embedded agents that are gone are left out.
   virtual Result<std::vector<AgentRecord>> ListAgents(int64_t position, int64_t limit) = 0;
   // When that boot's clock read zero, if the agent connected during it.
   virtual Result<std::optional<WallTime>> FindBoot(std::string_view agent_id,

@@ -25,14 +25,16 @@ Session Rig::Find(const Session& session) {
 
 void Inbox::Send(std::string message) { messages.push_back(Must(link::Decode(message))); }
 
-ScriptedAgent::ScriptedAgent(Rig& rig, const std::string& name, const AgentLabels& labels)
+ScriptedAgent::ScriptedAgent(Rig& rig, const std::string& name, const AgentLabels& labels,
+                             link::Hello hello)
     : handler(MakeAgentLink(rig.services, {Role::kAgent, "agent", "hash of the join token"})) {
   handler->OnOpen(inbox);
-  Say(link::Hello{.secret = HashSecret(name),
-                  .name = name,
-                  .labels = labels,
-                  .boot_id = "boot",
-                  .boot_time = BootTime(std::chrono::hours(1))});
+  hello.secret = HashSecret(name);
+  hello.name = name;
+  hello.labels = labels;
+  if (hello.boot_id.empty()) hello.boot_id = "boot";
+  hello.boot_time = BootTime(std::chrono::hours(1));
+  Say(hello);
 }
 
 void ScriptedAgent::Say(const link::Message& message) const {

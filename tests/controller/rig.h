@@ -43,7 +43,8 @@ struct Inbox final : WebSocketPeer {
 
 // Joins on construction, with a secret made from its name, and disconnects on destruction.
 struct ScriptedAgent {
-  ScriptedAgent(Rig& rig, const std::string& name, const AgentLabels& labels = {});
+  ScriptedAgent(Rig& rig, const std::string& name, const AgentLabels& labels = {},
+                link::Hello hello = {});
   ScriptedAgent(const ScriptedAgent&) = delete;
   ScriptedAgent& operator=(const ScriptedAgent&) = delete;
   ~ScriptedAgent() { handler->OnClose(); }
