@@ -1,48 +1,27 @@
 #include "sdk/own_mappings.h"
 
 #include <link.h>
-#include <pthread.h>
 
 #include <algorithm>
 
 #include "base/file.h"
 #include "sdk/capture_ring.h"
+#include "sdk/fork_gate.h"
 
 namespace sonde {
 namespace {
 
 using LibraryVisitor = std::function<bool(const dl_phdr_info&)>;
 
-// A child inherits the loader's lock as it is, and would hang in dlopen if one of our threads held
-// it. So forks and our visits to the loader take turns.
-std::atomic<int> forks_under_way = 0;
-std::atomic<int> visits_under_way = 0;
-
-void Pause() {
-  const timespec brief{0, 100'000};
-  nanosleep(&brief, nullptr);
-}
-
-void BeforeFork() {
-  constexpr int kMostPauses = 10'000;  // The visit may be waiting for a lock that the caller holds.
-  const int saved_errno = errno;
-  ++forks_under_way;
-  for (int pauses = 0; visits_under_way != 0 && pauses < kMostPauses; ++pauses) Pause();
-  errno = saved_errno;
-}
-
 // Until `visit` gives false. Meanwhile no library is added or unmapped.
 void VisitLibraries(LibraryVisitor visit) {
-  for (++visits_under_way; forks_under_way != 0; ++visits_under_way) {
-    --visits_under_way;
-    Pause();
-  }
+  // A child inherits the loader's lock as it is, and would hang in dlopen if we held it.
+  const ForkHeldOff fork_held_off;
   dl_iterate_phdr(
       [](dl_phdr_info* library, size_t, void* visitor) noexcept {
         return (*static_cast<LibraryVisitor*>(visitor))(*library) ? 0 : 1;
       },
       &visit);
-  --visits_under_way;
 }
 
 // The last library in the loader's list when ours was loaded. It came with the program or with us,
@@ -54,8 +33,6 @@ const void* last_permanent_library = nullptr;
     last_permanent_library = library.dlpi_phdr;
     return true;
   });
-  pthread_atfork(
-      BeforeFork, [] { --forks_under_way; }, [] { forks_under_way = visits_under_way = 0; });
 }
 
 void AppendCodeAddresses(const dl_phdr_info& library, std::vector<ProcessAddress>& addresses) {

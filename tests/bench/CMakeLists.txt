@@ -21,3 +21,10 @@ sonde_bench(completeness_bench
 target_compile_options(completeness_bench PRIVATE -O0)
 
 sonde_bench(idle_sdk_bench SOURCES idle_sdk_bench.cc PRIVATE sonde_test_fleet NEEDS programs)
+
+add_library(deep_for_bench OBJECT ../workloads/deep.c)
+target_compile_options(deep_for_bench PRIVATE -O2 -fomit-frame-pointer -Dmain=RunDeep)
+sonde_bench(signal_handler_bench
+  SOURCES signal_handler_bench.cc
+  PRIVATE deep_for_bench sonde::sonde
+  NEEDS sonde_shared)

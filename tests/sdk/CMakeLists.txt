@@ -4,6 +4,32 @@
 sonde_test(embedded_agent_test SOURCES embedded_agent_test.cc PRIVATE sonde_process sonde_scheduler)
 
 # The signal sampler.
+sonde_workload(signal_host SOURCES ../workloads/signal_host.cc)
+target_link_libraries(workload_signal_host PRIVATE sonde::sonde)
+if(SONDE_SANITIZE)
+  target_link_options(workload_signal_host PRIVATE -fsanitize=${SONDE_SANITIZE})
+endif()
+foreach(twin first_twin other_twin)
+  add_library(workload_${twin} MODULE ../workloads/twin.c)
+  target_compile_options(workload_${twin} PRIVATE -O2 -fomit-frame-pointer -DTWIN=${twin})
+  set_target_properties(workload_${twin} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${twin} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
+endforeach()
+sonde_test(signal_sampler_test
+  SOURCES signal_sampler_test.cc
+  PRIVATE sonde_recorded
+  NEEDS workload_first_twin workload_other_twin workload_signal_host)
+
+# Only the code that threads share is compiled again for ThreadSanitizer.
+if(NOT SONDE_SANITIZE OR SONDE_SANITIZE STREQUAL thread)
+  set(shared_by_threads agent/recorder/recording.cc sdk/capture_ring.cc sdk/own_mappings.cc
+    sdk/own_stack.cc sdk/signal_sampler.cc sdk/timer_signal.cc)
+  list(TRANSFORM shared_by_threads PREPEND ${PROJECT_SOURCE_DIR}/)
+  sonde_workload(signal_races SOURCES signal_races.cc ${shared_by_threads}
+    FLAGS -O1 -fsanitize=thread LINK -fsanitize=thread)
+  target_link_libraries(workload_signal_races PRIVATE sonde_options sonde_sdk)
+  add_dependencies(signal_sampler_test workload_signal_races)
+endif()
 
 # Thread labels.
 
