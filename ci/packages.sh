@@ -13,7 +13,7 @@ DEMO_PACKAGES=(golang-go)
 TEST_PACKAGES=(
   git catch2 librapidcheck-dev golang-go sqlite3 python3 curl openssl
   libgoogle-perftools-dev
-  qemu-system-x86 busybox-static cpio lld mold dwz xz-utils
+  qemu-system-x86 busybox-static cpio lld mold dwz xz-utils libjemalloc2
 )
 # shellcheck disable=SC2034
 LINT_PACKAGES=(clang-format clang-tidy shellcheck golang-go python3)

@@ -20,6 +20,24 @@ target_sources(sonde_sdk PRIVATE label_keys.cc thread_labels.cc)
 target_link_libraries(sonde_sdk PRIVATE sonde_bpf)
 
 # Memory profiles.
+target_sources(sonde_sdk PRIVATE heap_tap.cc live_samples.cc memory_sampler.cc)
+
+# libsonde_heap.so. It brings in libsonde.so, and libstdc++ so that there is a `new` to forward to.
+# It runs before a sanitizer is ready, so it goes without sonde_options.
+add_library(sonde_heap SHARED heap_hooks.cc)
+add_library(sonde::heap ALIAS sonde_heap)
+sonde_export_folder(sonde_heap PRIVATE)
+target_link_libraries(sonde_heap PUBLIC sonde_shared)
+target_compile_options(sonde_heap PRIVATE
+  -Wall -Wextra -Werror -Wno-missing-field-initializers -O2 -fno-builtin)
+target_link_options(sonde_heap PRIVATE LINKER:--no-as-needed LINKER:-z,now LINKER:-z,nodelete
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/heap_exports.map)
+set_target_properties(sonde_heap PROPERTIES
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/heap_exports.map INSTALL_RPATH $ORIGIN
+  EXPORT_NAME heap VERSION ${PROJECT_VERSION} SOVERSION 0
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+add_dependencies(programs sonde_heap)
+install(TARGETS sonde_heap EXPORT sonde)
 
 # libsonde.so. It is never unloaded, as signal handlers and thread destructors point into it.
 add_library(sonde_shared SHARED $<TARGET_OBJECTS:sonde_sdk>)

@@ -61,6 +61,13 @@ class CaptureRing {
   // How many writes have found the ring full since the last call.
   uint64_t TakeLost() { return lost_.exchange(0, std::memory_order_relaxed); }
 
+  // The share of the ring that is in use, roughly. Any thread may ask.
+  double Fill() const {
+    const uint64_t tail = tail_.load(std::memory_order_acquire);  // So it is not beyond the head.
+    return static_cast<double>(head_.load(std::memory_order_relaxed) - tail) /
+           static_cast<double>(blocks_);
+  }
+
   // Turns readable when the ring is a quarter full, until the next Read.
   int fd() const { return wake_.get(); }
 

@@ -5,6 +5,7 @@
 #include "agent/samplers/bpf_sampler.h"
 #include "agent/samplers/bpf_support.h"
 #include "agent/samplers/privileges.h"
+#include "sdk/memory_sampler.h"
 #include "sdk/signal_sampler.h"
 
 namespace sonde {
@@ -44,6 +45,7 @@ Result<std::unique_ptr<Sampler>> StartBpf(RecordingOptions options) {
 void RegisterSdkSamplers() {
   RegisterSampler({"bpf", CheckBpf, StartBpf});
   RegisterSampler({"signal", CheckProcMatchesPidNamespace, StartSignalSampler});
+  RegisterSampler(MemorySamplerType());
 }
 
 }  // namespace sonde

@@ -34,5 +34,21 @@ endif()
 # Thread labels.
 
 # Memory profiles.
+add_library(memory_program OBJECT memory_program.cc)
+target_compile_options(memory_program PRIVATE -O2 -fomit-frame-pointer -fno-optimize-sibling-calls)
+target_link_libraries(memory_program PUBLIC sonde::sonde)
+sonde_workload(memory SOURCES $<TARGET_OBJECTS:memory_program>)
+sonde_workload(memory_without_hooks SOURCES $<TARGET_OBJECTS:memory_program>)
+target_link_libraries(workload_memory PRIVATE sonde::heap)
+target_link_libraries(workload_memory_without_hooks PRIVATE sonde::sonde)
+set_target_properties(workload_memory workload_memory_without_hooks PROPERTIES LINKER_LANGUAGE CXX)
+if(SONDE_SANITIZE)
+  target_link_options(workload_memory_without_hooks PRIVATE -fsanitize=${SONDE_SANITIZE})
+  target_link_options(workload_memory PRIVATE -fsanitize=${SONDE_SANITIZE})
+endif()
+sonde_test(memory_test
+  SOURCES memory_test.cc
+  PRIVATE sonde_recorded
+  NEEDS sonde workload_memory workload_memory_without_hooks)
 
 # Packaging.
