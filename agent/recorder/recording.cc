@@ -59,10 +59,10 @@ std::string OtherChoice(const RecordingOptions& options) {
 // For a kind that none of this program's samplers records.
 Error UnknownKind(const std::string& kind) {
   if (kind == "alloc" || kind == "heap") {
-    return Fail(ErrorKind::kInvalid,
-                "the kind {} is recorded only from inside a program; link the program with "
-                "libsonde_heap.so, or start it with that library in LD_PRELOAD",
-                kind);
+    return Fail(
+        "the kind {} is recorded only from inside a program; link the program with "
+        "libsonde_heap.so, or start it with that library in LD_PRELOAD",
+        kind);
   }
   return Fail(ErrorKind::kInvalid,
               "this release does not record the kind {}; it records cpu, alloc and heap",

@@ -28,3 +28,4 @@ sonde_bench(signal_handler_bench
   SOURCES signal_handler_bench.cc
   PRIVATE deep_for_bench sonde::sonde
   NEEDS sonde_shared)
+sonde_bench(malloc_bench SOURCES malloc_bench.cc PRIVATE sonde::heap NEEDS sonde_heap)

@@ -1,6 +1,8 @@
 #include <sstream>
 
+#include "agent/recorder/window_merger.h"
 #include "base/file.h"
+#include "profile/builder.h"
 #include "tests/recording/recorded.h"
 #include "tests/support/test.h"
 
@@ -152,15 +154,66 @@ TEST_CASE("a later recording, or a forked child's, holds nothing of an earlier o
   }
 }
 
+TEST_CASE("memory recordings overlap each other and a CPU recording") {
+  SKIP_WITHOUT_HOOKS();
+  for (const std::string outer_kind : {"alloc", "heap", "cpu"}) {
+    INFO(outer_kind);
+    const TemporaryDirectory directory;
+    const Recorded inner = Record(
+        "leak", "heap",
+        {.environment = {"SONDE_AUTOSTART=1", "SONDE_SAMPLER=signal", "SONDE_HZ=999",
+                         "SONDE_KIND=" + outer_kind, "SONDE_OUTPUT=" + directory / "o.sonde"}});
+    CHECK(IsNear(MegabytesIn(inner, "Leak"), 100));
+    CHECK(inner.PercentIn("Leak") == 100);
+    const Recorded outer = Recorded::FromBytes(Must(ReadFile(directory / "o.sonde")));
+    INFO(outer.Describe());
+    CHECK(outer.profile.value_types.front().name == outer_kind);
+    if (outer_kind == "cpu") continue;
+    CHECK(IsNear(MegabytesIn(outer, "Leak"), 100));
+    CHECK(IsNear(MegabytesIn(outer, "LeakBefore"), 50, 0.001));
+    CHECK((MegabytesIn(outer, "Churn") > 0) == (outer_kind == "alloc"));
+  }
+}
+
+TEST_CASE("sonde record finds the leak of a command that was not linked with the hooks") {
+  SKIP_WITHOUT_HOOKS();
+  const TemporaryDirectory directory;
+  const Recorded heap =
+      RecordCommand({Workload("memory_without_hooks"), "leak", "alloc", directory / "m.sonde"},
+                    {"--kind", "heap"});
+  INFO(heap.Describe());
+  CHECK(IsNear(MegabytesIn(heap, "Leak"), 100));
+  CHECK(MegabytesIn(heap, "Churn") == 0);
+}
+
+TEST_CASE("merging a recording's windows adds sums and keeps the last snapshot") {
+  for (const bool snapshot : {false, true}) {
+    WindowMerger merger;
+    for (const int64_t bytes : {700, 30, 5}) {
+      ProfileBuilder builder({{"memory", "bytes", snapshot}});
+      builder.AddStack(std::array{builder.InternFrame({.name = "f"})}, kNoLabels,
+                       std::array{bytes});
+      builder.quality() = {.samples = 1, .lost = 1};
+      Must(merger.Add(std::move(builder).Finish()));
+    }
+    const Profile profile = std::move(merger).Finish();
+    CHECK(profile.Total() == (snapshot ? 5 : 735));
+    CHECK(profile.quality.samples == (snapshot ? 1 : 3));
+    CHECK(profile.quality.lost == 3);
+  }
+}
+
 TEST_CASE("top and pprof show memory in bytes") {
   SKIP_WITHOUT_HOOKS();
   const TemporaryDirectory directory;
-  const std::string file = directory / "m.pb.gz";
+  const std::string file = directory / "m.sonde";
+  const std::string pprof = directory / "m.pb.gz";
   OutputOf({Workload("memory"), "resize", "heap", file});
+  OutputOf({Program("sonde"), "convert", file, "-o", pprof});
   CHECK_THAT(OutputOf({Program("sonde"), "top", file}), Has("9.54 MiB"));
   CHECK_THAT(OutputOf({Program("sonde"), "top", "--json", file}), Has("\"bytes\""));
   if (!IsInstalled("go")) SKIP_TEST("needs go");
-  CHECK_THAT(OutputOf({"go", "tool", "pprof", "-top", "-unit=MB", file}), Has("9.54MB"));
+  CHECK_THAT(OutputOf({"go", "tool", "pprof", "-top", "-unit=MB", pprof}), Has("9.54MB"));
 }
 
 TEST_CASE("without the hooks a memory recording fails and names the remedy") {
