@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <condition_variable>
@@ -104,6 +105,8 @@ Result<StartedSampler> StartSampler(const RecordingOptions& options) {
 Result<UniqueFd> WatchTarget(const Target& target) {
   if (target.kind == Target::Kind::kCgroup) SONDE_TRY(ResolveCgroup(target.text));
   if (target.kind != Target::Kind::kPid && target.kind != Target::Kind::kTree) return UniqueFd();
+  // We cannot outlive ourselves, and a sandbox may not allow the call.
+  if (target.pid == getpid()) return UniqueFd();
   UniqueFd fd(static_cast<int>(syscall(SYS_pidfd_open, target.pid, 0)));
   if (fd) return fd;
   if (errno == ESRCH) return Fail(ErrorKind::kNotFound, "there is no process {}", target.pid);

@@ -87,13 +87,13 @@ void Scheduler::Stop(Run& run, RunEnd why) {
 void Scheduler::End(Run& run, RunEnd how, std::string reason) {
   run.report.end = how;
   run.report.reason = std::move(reason);
+  Store(run);
   if (run.report.reason.empty()) {
     Log(LogLevel::kInfo, "session {}: ended; windows recorded: {}", run.order.session,
         run.report.windows);
   } else {
     Log(LogLevel::kWarning, "session {}: ended: {}", run.order.session, run.report.reason);
   }
-  Store(run);
 }
 
 void Scheduler::Store(const StoredRun& run) {

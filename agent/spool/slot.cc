@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,24 +26,25 @@ constexpr std::array kFiles = {
     "spool.db",         "spool.db-wal",         "spool.db-shm", "spool.db-journal",
     "spool.db.damaged", "spool.db.damaged-wal", "identity",     "lock"};
 
-// Hashes of the names of the slots that this process has, or that its parent had at the fork. A
-// process's own lock would not keep it out, and closing a second descriptor would release that
-// lock. There is no mutex, which a fork could leave locked.
-std::array<std::atomic<size_t>, 64> claims;
+// The slots that this process has: its own lock would not keep it out, and closing a second
+// descriptor would release that lock. Each entry is a pid above the hash of a name, so those that a
+// child of fork inherits count as free. There is no mutex, which a fork could leave locked.
+std::array<std::atomic<uint64_t>, 16> claims;
 
-std::atomic<size_t>* Claim(const std::string& name) {
-  const size_t hash = std::hash<std::string>()(name) | 1;
-  for (std::atomic<size_t>& claim : claims) {
-    if (size_t free = 0; !claim.compare_exchange_strong(free, hash)) continue;
-    if (std::ranges::count_if(claims, [&](const auto& other) { return other == hash; }) == 1)
-      return &claim;
+std::atomic<uint64_t>* Claim(const std::string& name) {
+  const auto pid = static_cast<uint64_t>(getpid());
+  const uint64_t entry = pid << 32 | static_cast<uint32_t>(std::hash<std::string>()(name));
+  for (std::atomic<uint64_t>& claim : claims) {
+    uint64_t old = claim;
+    if (old >> 32 == pid || !claim.compare_exchange_strong(old, entry)) continue;
+    if (std::count(claims.begin(), claims.end(), entry) == 1) return &claim;
     claim = 0;
     break;
   }
   return nullptr;
 }
 
-UniqueFd OpenPrivate(const std::string& path) {
+UniqueFd OpenLock(const std::string& path) {
   return UniqueFd(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
 }
 
@@ -70,7 +70,6 @@ Slot::Slot(const std::string& data, const std::string& name)
     : root_(RootOf(data)), name_(name), path_(root_ + "/" + name) {}
 
 Slot::~Slot() {
-  if (pin_ != nullptr) munmap(pin_, 1);
   lock_ = UniqueFd();
   if (claim_ != nullptr) *claim_ = 0;
 }
@@ -78,7 +77,7 @@ Slot::~Slot() {
 Status Slot::Lock() {
   claim_ = Claim(name_);
   if (claim_ == nullptr) return Fail("this process already has {}, or too many like it", path_);
-  lock_ = OpenPrivate(path_ + "/lock");
+  lock_ = OpenLock(path_ + "/lock");
   struct stat status {};
   if (!lock_ || !TryLock(lock_) || fstat(lock_.get(), &status) != 0) {
     return FailWithErrno("cannot lock {}", path_);
@@ -109,19 +108,12 @@ std::unique_ptr<Slot> Slot::TakeOver(const std::string& data, const std::string&
   return slot->Lock() ? std::move(slot) : nullptr;
 }
 
-Result<Spool> Slot::OpenSpool(int64_t quota) {
-  const std::string path = path_ + "/spool.db";
-  // SQLite knows open files by inode, and a child of fork inherits that knowledge. This mapping,
-  // which it inherits too, keeps the inode from being reused for the child's own spool.
-  if (const UniqueFd file = OpenPrivate(path)) {
-    void* pin = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, file.get(), 0);
-    if (pin != MAP_FAILED) pin_ = pin;
-  }
-  return Spool::Open(path, quota, [this] { return MeasureNeighbours(); });
+Result<Spool> Slot::OpenSpool(int64_t quota) const {
+  return Spool::Open(path_ + "/spool.db", quota, [this] { return MeasureNeighbours(); });
 }
 
 Spool::Neighbours Slot::MeasureNeighbours() const {
-  Spool::Neighbours neighbours{.lock = OpenPrivate(root_ + "/quota.lock")};
+  Spool::Neighbours neighbours{.lock = OpenLock(root_ + "/quota.lock")};
   const BootTime deadline = BootNow() + kQuotaPatience;
   while (neighbours.lock && !TryLock(neighbours.lock) && BootNow() < deadline) {
     std::this_thread::sleep_for(5ms);

@@ -2,8 +2,7 @@
 // spool. One thread at a time may use a slot.
 //
 // Its lock is the kind that belongs to a process, so a child of fork does not keep its parent's
-// slot locked. Neither does a child ever take that slot, as its copy of SQLite believes the spool
-// open.
+// slot locked.
 #pragma once
 
 #include <atomic>
@@ -34,8 +33,8 @@ class Slot {
 
   std::string identity_path() const { return path_ + "/identity"; }
 
-  // `quota` is for all slots together. The spool must not outlive this. Call it once.
-  Result<Spool> OpenSpool(int64_t quota);
+  // `quota` is for all slots together. The spool must not outlive this.
+  Result<Spool> OpenSpool(int64_t quota) const;
 
   // Since the slot was made.
   Duration Age() const;
@@ -52,9 +51,8 @@ class Slot {
   const std::string root_;
   const std::string name_;
   const std::string path_;
-  std::atomic<size_t>* claim_ = nullptr;
+  std::atomic<uint64_t>* claim_ = nullptr;
   UniqueFd lock_;
-  void* pin_ = nullptr;
 };
 
 }  // namespace sonde

@@ -2,6 +2,10 @@
 
 # The SDK in a fleet.
 sonde_test(embedded_agent_test SOURCES embedded_agent_test.cc PRIVATE sonde_process sonde_scheduler)
+add_executable(sdk_fleet_host fleet_host.c)
+target_link_libraries(sdk_fleet_host PRIVATE sonde::sonde)
+sonde_test(sdk_fleet_test SOURCES fleet_test.cc PRIVATE sonde_test_fleet NEEDS sdk_fleet_host)
+target_compile_definitions(sdk_fleet_test PRIVATE FLEET_HOST="$<TARGET_FILE:sdk_fleet_host>")
 
 # The signal sampler.
 sonde_workload(signal_host SOURCES ../workloads/signal_host.cc)
