@@ -3,6 +3,7 @@
 #include <link.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/file.h"
 #include "sdk/capture_ring.h"
@@ -70,17 +71,21 @@ std::vector<MappedRegion> OwnMappings::RegionsThroughout(const Listing& before,
   if (unloads == 0) return after.regions;
   if (loads == 0) return before.regions;
   // A library that is in both listings may still have left and come back, with another in its place
-  // meanwhile. That takes two loads, and leaves it among the last in the loader's list.
-  const size_t doubted = unloads > 1 ? std::min<size_t>(loads - 1, after.unloadable.size()) : 0;
+  // meanwhile. It is then among the last in the loader's list, or mapped and not yet in that list.
+  const size_t doubted =
+      unloads > 1 ? std::min<size_t>(loads - 1, after.libraries.size() - after.permanent) : 0;
+  std::set<uint64_t> trusted_inodes = {0};
+  for (const ProcessAddress address :
+       std::span(after.libraries).first(after.libraries.size() - doubted)) {
+    if (const MappedRegion* code = RegionAt(after.regions, address)) {
+      trusted_inodes.insert(code->inode);
+    }
+  }
   std::vector<MappedRegion> regions;
   for (const MappedRegion& region : after.regions) {
     const MappedRegion* earlier = RegionAt(before.regions, region.start);
-    const auto is_this_library = [&](ProcessAddress address) {
-      const MappedRegion* code = RegionAt(after.regions, address);
-      return code != nullptr && code->inode == region.inode;
-    };
     if (earlier != nullptr && earlier->AgreesWith(region) && earlier->path == region.path &&
-        std::ranges::none_of(std::span(after.unloadable).last(doubted), is_this_library)) {
+        trusted_inodes.contains(region.inode)) {
       regions.push_back(region);
     }
   }
@@ -90,7 +95,6 @@ std::vector<MappedRegion> OwnMappings::RegionsThroughout(const Listing& before,
 Status OwnMappings::Refresh(bool is_doubted) {
   Listing now;
   std::optional<Result<std::string>> maps;
-  bool is_past_permanent = false;
   VisitLibraries([&](const dl_phdr_info& library) {
     if (now.time == 0) {
       now = {CaptureClock(), library.dlpi_adds, library.dlpi_subs};
@@ -99,8 +103,8 @@ Status OwnMappings::Refresh(bool is_doubted) {
       // Unlike /proc/self, this outlasts the main thread.
       maps = ReadFile("/proc/thread-self/maps");
     }
-    if (is_past_permanent) AppendCodeAddresses(library, now.unloadable);
-    is_past_permanent = is_past_permanent || library.dlpi_phdr == last_permanent_library;
+    AppendCodeAddresses(library, now.libraries);
+    if (library.dlpi_phdr == last_permanent_library) now.permanent = now.libraries.size();
     return true;
   });
   if (!maps) {

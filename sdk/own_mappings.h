@@ -28,8 +28,9 @@ class OwnMappings {
     uint64_t loads = 0;  // The loader's counts.
     uint64_t unloads = 0;
     std::vector<MappedRegion> regions;
-    // An address in the code of each library that can be unloaded, in the order of their loading.
-    std::vector<ProcessAddress> unloadable;
+    // An address in the code of each library, in the order of their loading.
+    std::vector<ProcessAddress> libraries;
+    size_t permanent = 0;  // How many of the first are never unloaded.
   };
   // The time after the previous one's end.
   struct Interval {

@@ -21,6 +21,7 @@ using namespace std::chrono_literals;
 constexpr Duration kTurn = 10ms;
 // With many threads, the search for new ones is spaced out to take a hundredth of one CPU.
 constexpr int kSearchSpacing = 100;
+constexpr Duration kNotableMiss = 250ms;
 
 itimerspec Every(Duration period) {
   const timespec time{period / 1s, (period % 1s).count()};
@@ -65,7 +66,11 @@ class ThreadTimer {
                            errno == EAGAIN ? ", which counts against `ulimit -i`" : "");
     }
     std::unique_ptr<ThreadTimer> timer(new ThreadTimer(id));
-    const itimerspec times = Every(period);
+    // A first period of random length gives even a brief thread its share, on average.
+    constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    itimerspec times = Every(period);
+    times.it_value =
+        Every(Duration(1 + (CaptureClock() * kGoldenRatio >> 16) % period.count())).it_value;
     if (syscall(SYS_timer_settime, id, 0, &times, nullptr) == 0) return timer;
     if (errno == ESRCH) return nullptr;
     return FailWithErrno("cannot start a thread's timer");
@@ -132,6 +137,11 @@ class SignalSampler final : public Sampler {
     if (const int64_t missed = cpu_time_ - cpu_time_at_start_ - seen_;
         drained && missed > missed_) {
       quality.missed_cpu += missed - std::exchange(missed_, missed);
+    }
+    if (missed_ > kNotableMiss.count() && missed_ > seen_ / 4) {
+      quality.notes.insert(
+          "much CPU time was missed: the signal sampler does not see threads that block signals "
+          "or last only a few milliseconds; the bpf sampler does");
     }
     return drained;
   }

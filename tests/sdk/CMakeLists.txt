@@ -22,7 +22,7 @@ endforeach()
 sonde_test(signal_sampler_test
   SOURCES signal_sampler_test.cc
   PRIVATE sonde_recorded
-  NEEDS workload_first_twin workload_other_twin workload_signal_host)
+  NEEDS workload_confined workload_first_twin workload_other_twin workload_signal_host)
 
 # Only the code that threads share is compiled again for ThreadSanitizer.
 if(NOT SONDE_SANITIZE OR SONDE_SANITIZE STREQUAL thread)

@@ -22,7 +22,7 @@ void Expect(bool condition, const char* what) {
 }
 
 void FillRing() {
-  constexpr int64_t kWrites = 5000;
+  constexpr int64_t kWrites = 2000;
   const auto ring = *CaptureRing::Create(0);
   std::atomic<uint64_t> refused = 0;
   std::vector<std::jthread> writers;

@@ -1,5 +1,7 @@
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "base/file.h"
 #include "tests/recording/recorded.h"
 #include "tests/support/go_toolchain.h"
@@ -50,6 +52,14 @@ TEST_CASE("An ordinary user gets whole stacks of 200 KiB, and is told why not fr
   CHECK_THAT(QualityJson(recorded.profile.quality), Has("missing CAP_BPF"));
 }
 
+TEST_CASE("Under a seccomp filter the signal sampler is used, and the result says why") {
+  const TemporaryDirectory folder;
+  OutputOf({Workload("confined"), Workload("signal_host"), "small_stacks", folder / "out.sonde"});
+  const Recorded recorded = Recorded::FromBytes(Must(ReadFile(folder / "out.sonde")));
+  CHECK(recorded.profile.quality.samplers == std::set<std::string>{"signal"});
+  CHECK_THAT(QualityJson(recorded.profile.quality), Has("seccomp"));
+}
+
 TEST_CASE("Old and new threads are sampled, and one that blocks signals counts as missed") {
   const Recorded recorded = Play("threads");
   INFO(recorded.Describe());
@@ -57,6 +67,7 @@ TEST_CASE("Old and new threads are sampled, and one that blocks signals counts a
   CHECK(SecondsIn(recorded, "new_thread") == Approx(0.45).margin(0.15));
   CHECK(SecondsIn(recorded, "blocks_signals") == 0);
   CHECK(recorded.profile.quality.missed_cpu / kSecond == Approx(0.6).margin(0.15));
+  CHECK_THAT(QualityJson(recorded.profile.quality), Has("threads that block signals"));
 }
 
 TEST_CASE("A library never gets the names of another that took its place") {
@@ -122,7 +133,7 @@ TEST_CASE("Stacks are followed from an alternate stack, and copied from a corout
 TEST_CASE("A cgo program is recorded while runtime/pprof records it too") {
   const auto go = GoToolchain::System();
   if (!go) SKIP_TEST("needs Go");
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   SKIP_TEST("needs a libsonde without a sanitizer, which a Go program can load");
 #endif
   const TemporaryDirectory folder;

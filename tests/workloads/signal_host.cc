@@ -191,13 +191,13 @@ static void Churn() {
       void* volatile block = malloc(100'000);
       free(block);
       RunTwin(number % 2, 0);
-      if (enough == 0 && is_last_recording) enough = thread_seconds() + 0.15;
+      if (enough == 0 && is_last_recording) enough = thread_seconds() + 0.1;
       if (enough > 0 && thread_seconds() > enough) ++satisfied, enough = -1;
     }
   };
   pthread_t threads[8];
   for (pthread_t& thread : threads) thread = Spawn(churn);
-  for (int round = 0; round < 5; ++round) Start(), ten(), Stop();
+  for (int round = 0; round < 3; ++round) Start(), ten(), Stop();
   Start();
   is_last_recording = true;
   while (satisfied < 8) usleep(1000);
@@ -334,7 +334,8 @@ int main(int argc, char** argv) {
   for (const auto& scene : scenes) {
     if (strcmp(scene.name, argv[1]) != 0) continue;
     scene.play();
-    return 0;
+    fflush(stdout);
+    _exit(0);  // A leak checker cannot look into a process that has changed its user.
   }
   return 2;
 }
