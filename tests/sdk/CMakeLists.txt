@@ -1,4 +1,19 @@
 # The public calls, and the life of the SDK in its host.
+sonde_workload(embedding SOURCES ../workloads/embedding.cc LINK LINKER:--enable-new-dtags)
+set_target_properties(workload_embedding PROPERTIES CXX_STANDARD 11)
+target_link_libraries(workload_embedding PRIVATE sonde::sonde Threads::Threads)
+sonde_workload(own_libraries SOURCES ../workloads/own_libraries.c LINK -rdynamic)
+target_link_libraries(workload_own_libraries PRIVATE sonde::sonde OpenSSL::SSL SQLite::SQLite3)
+sonde_workload(forking SOURCES ../workloads/forking.c)
+if(SONDE_SANITIZE)
+  target_link_options(workload_embedding PRIVATE -fsanitize=${SONDE_SANITIZE})
+  target_link_options(workload_own_libraries PRIVATE -fsanitize=${SONDE_SANITIZE})
+endif()
+
+sonde_test(embedding_test
+  SOURCES embedding_test.cc local_recording_test.cc options_test.cc
+  PRIVATE sonde::sonde sonde_recorded sonde_test_fleet
+  NEEDS workload_confined workload_deep workload_embedding workload_forking workload_own_libraries)
 
 # The SDK in a fleet.
 sonde_test(embedded_agent_test SOURCES embedded_agent_test.cc PRIVATE sonde_process sonde_scheduler)

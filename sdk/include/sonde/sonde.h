@@ -18,10 +18,13 @@
  * and runs with SONDE_AUTOSTART=1, acts on these when it is loaded, and so do its children:
  *   SONDE_CONTROLLER  Starts the agent, as sonde_start(NULL) does.
  *   SONDE_OUTPUT      Records to this file until exit. %p is the process id and %% a percent sign.
- *                     Without %p, only the first process is recorded. The file is also written
- * after each window, so _exit, exec or a fatal signal lose at most the last one. SONDE_KIND,
- * SONDE_HZ, SONDE_DURATION For that recording: cpu, 99 and no limit by default. SONDE_LOG=1 Writes
- * errors and the log to standard error. Without it nothing is printed.
+ *                     Without %p, children write NAME.PID.EXTENSION. The file is also written
+ *                     after each window, so _exit, exec or a fatal signal lose at most the last
+ *                     one. After an exec the same process goes on in NAME-2.EXTENSION.
+ *   SONDE_KIND, SONDE_HZ, SONDE_DURATION
+ *                     For that recording: cpu, 99 and no limit by default.
+ *   SONDE_LOG=1       Writes errors and the log to standard error. Else nothing is printed.
+ * A child of fork that does not exec begins 50 ms later, and counts the CPU time that it missed.
  */
 #ifndef SONDE_SONDE_H_
 #define SONDE_SONDE_H_
