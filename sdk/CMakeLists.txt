@@ -7,9 +7,9 @@ target_include_directories(sonde_sdk PUBLIC include)
 
 # The public calls, and the life of the SDK in its host.
 target_sources(sonde_sdk PRIVATE
-  embedded_agent.cc errors.cc fork_gate.cc lifecycle.cc output_path.cc own_recording.cc preload.cc
+  embedded_agent.cc errors.cc fork_gate.cc last_thread.cc lifecycle.cc output_path.cc own_recording.cc preload.cc
   settings.cc)
-target_link_libraries(sonde_sdk PRIVATE sonde_openssl sonde_profile sonde_sqlite)
+target_link_libraries(sonde_sdk PRIVATE sonde_openssl sonde_profile)
 
 # The signal sampler.
 target_sources(sonde_sdk PRIVATE capture_ring.cc own_mappings.cc own_process.cc own_stack.cc

@@ -1,8 +1,6 @@
 #include "sdk/embedded_agent.h"
 
 #include <openssl/crypto.h>
-#include <sqlite3.h>
-#include <sys/stat.h>
 
 #include "agent/recorder/sampler_registry.h"
 #include "base/text.h"
@@ -16,24 +14,6 @@ using namespace std::chrono_literals;
 
 constexpr Duration kStopTimeout = 1600ms;
 constexpr Duration kLogTimeout = 200ms;
-
-// SQLite remembers, by device and inode, which locks and descriptors its process has. A child of
-// fork inherits those memories but not what they describe, and may come to open the same files. So
-// each process sees other device numbers.
-int StatusForThisProcess(int fd, struct stat* status) {
-  const int result = fstat(fd, status);
-  if (result == 0) status->st_dev ^= static_cast<dev_t>(getpid()) << 32;
-  return result;
-}
-
-// Both are our hidden copies, not the host's.
-void PrepareLibraries() {
-  // The system's configuration may load providers, which would bring the system's OpenSSL along.
-  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, nullptr);
-  if (sqlite3_vfs* vfs = sqlite3_vfs_find(nullptr)) {
-    vfs->xSetSystemCall(vfs, "fstat", reinterpret_cast<sqlite3_syscall_ptr>(StatusForThisProcess));
-  }
-}
 
 }  // namespace
 
@@ -59,8 +39,9 @@ std::shared_ptr<EmbeddedAgent> EmbeddedAgent::Start(AgentSettings settings) {
 }
 
 Status EmbeddedAgent::Serve(AgentOptions options) {
-  static std::once_flag once;
-  std::call_once(once, PrepareLibraries);
+  // Our own copy. The system's configuration may load providers, and the system's OpenSSL with
+  // them.
+  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, nullptr);
   options.samplers = UsableSamplers();
   SONDE_ASSIGN(const auto agent, Agent::Create(std::move(options)));
   const auto withdraw = [](EmbeddedAgent* self) {

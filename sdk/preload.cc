@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "sdk/errors.h"
+#include "sdk/last_thread.h"
 #include "sdk/lifecycle.h"
 #include "sdk/output_path.h"
 #include "sdk/own_recording.h"
@@ -122,6 +123,7 @@ void AfterForkInChild() {
   const int saved_errno = errno;
   Attempt([] {
     progress = new Progress;
+    ExitWithLastThreadOfProgram();
     StartOwnThread("sonde-start", [] {
       std::this_thread::sleep_for(kChildDelay);
       Start(/*forked=*/true);
@@ -143,6 +145,7 @@ void OnLibraryLoaded() noexcept {
     if (!plan->agent && !plan->recording) return {};
     progress = new Progress;
     PrepareProcess();
+    ExitWithLastThreadOfProgram();
     // On this thread, since the loader may hold its lock, which another would need for dlopen.
     Start(/*forked=*/false);
     pthread_atfork(nullptr, nullptr, AfterForkInChild);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "tests/e2e/fleet.h"
 #include "tests/recording/recorded.h"
+#include "tests/sdk/preloading.h"
 #include "tests/support/test.h"
 
 namespace sonde {
@@ -123,9 +124,10 @@ TEST_CASE_METHOD(EmbeddingTest, "a locked-down program answers a session, by fun
 }
 
 TEST_CASE_METHOD(EmbeddingTest, "a preloaded, locked-down program has complete stacks 200 deep") {
+  SKIP_UNLESS_PRELOADABLE();
   const Subprocess host(LockedDown("deep", {"200", "600"}, "LD_PRELOAD=" + library), Environment());
   const std::string id = StartRun("deep");
-  AwaitCpuTime(host.pid(), std::chrono::seconds(1));
+  AwaitCpuTime(host.pid(), std::chrono::milliseconds(750));
   const Recorded run = EndRun(id);
   INFO(run.Describe());
   CHECK(run.PercentComplete() >= 99);

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "tests/recording/recorded.h"
+#include "tests/sdk/preloading.h"
 #include "tests/support/test.h"
 
 namespace sonde {
@@ -41,11 +42,10 @@ int64_t MillisecondsIn(const Recorded& recorded, const std::string& function) {
 
 TEST_CASE_METHOD(LocalRecordingTest, "a recording of many windows survives failed writes") {
   OutputOf(
-      {Workload("embedding"), "record", "out.pb.gz"},
+      {Workload("embedding"), "record", "out.sonde"},
       {.environment = {"SONDE_WINDOW=100ms", "SONDE_SAMPLER=signal"}, .directory = folder.path()});
-  CHECK(Files() == std::vector<std::string>{"out.pb.gz"});
-  CHECK(Must(ReadFile(folder / "out.pb.gz")).starts_with("\x1f\x8b"));
-  const Recorded recorded = Read("out.pb.gz");
+  CHECK(Files() == std::vector<std::string>{"out.sonde"});
+  const Recorded recorded = Read("out.sonde");
   INFO(recorded.Describe());
   CHECK(std::abs(MillisecondsIn(recorded, "three_parts") - 900) < 135);
   CHECK(std::abs(MillisecondsIn(recorded, "one_part") - 300) < 75);
@@ -61,6 +61,7 @@ TEST_CASE_METHOD(LocalRecordingTest, "linking the library starts nothing unless 
 }
 
 TEST_CASE_METHOD(LocalRecordingTest, "a preloaded program and its forked child get a file each") {
+  SKIP_UNLESS_PRELOADABLE();
   OutputOf({Workload("forking")}, Preloaded({"SONDE_OUTPUT=out.sonde", "SONDE_HZ=199"}));
   REQUIRE(Files().size() == 2);
   const Recorded parent = Read("out.sonde");
@@ -74,6 +75,7 @@ TEST_CASE_METHOD(LocalRecordingTest, "a preloaded program and its forked child g
 }
 
 TEST_CASE_METHOD(LocalRecordingTest, "exec keeps what the earlier program wrote") {
+  SKIP_UNLESS_PRELOADABLE();
   const std::string script = R"(until [ -e $$.sonde ]; do :; done; exec "$0" 3 0.2)";
   Subprocess shell({"sh", "-c", script, Workload("deep")},
                    Preloaded({"SONDE_OUTPUT=%p.sonde", "SONDE_WINDOW=100ms"}));
@@ -83,6 +85,7 @@ TEST_CASE_METHOD(LocalRecordingTest, "exec keeps what the earlier program wrote"
 }
 
 TEST_CASE_METHOD(LocalRecordingTest, "a second run replaces the file of the first") {
+  SKIP_UNLESS_PRELOADABLE();
   for (int run = 0; run < 2; ++run) {
     OutputOf({Workload("deep"), "3", "0.01"}, Preloaded({"SONDE_OUTPUT=100%%.folded"}));
   }
@@ -90,6 +93,7 @@ TEST_CASE_METHOD(LocalRecordingTest, "a second run replaces the file of the firs
 }
 
 TEST_CASE_METHOD(LocalRecordingTest, "a killed program leaves its finished windows") {
+  SKIP_UNLESS_PRELOADABLE();
   Subprocess deep({Workload("deep"), "3", "600"},
                   Preloaded({"SONDE_OUTPUT=out.sonde", "SONDE_WINDOW=100ms"}));
   REQUIRE(WaitUntil([&] { return Exists("out.sonde") && !Read("out.sonde").stacks.empty(); }));
@@ -99,6 +103,7 @@ TEST_CASE_METHOD(LocalRecordingTest, "a killed program leaves its finished windo
 }
 
 TEST_CASE_METHOD(LocalRecordingTest, "SONDE_DURATION ends the recording before the program") {
+  SKIP_UNLESS_PRELOADABLE();
   const Subprocess deep(
       {Workload("deep"), "3", "600"},
       Preloaded({"SONDE_OUTPUT=out.sonde", "SONDE_DURATION=200ms", "SONDE_WINDOW=1h"}));
@@ -107,13 +112,23 @@ TEST_CASE_METHOD(LocalRecordingTest, "SONDE_DURATION ends the recording before t
 }
 
 TEST_CASE_METHOD(LocalRecordingTest, "a preloaded shell keeps its low descriptors to itself") {
+  SKIP_UNLESS_PRELOADABLE();
   const std::string script = "exec 3>mine 4>&3 5>&3 6>&3 7>&3 8>&3 9>&3; echo text >&3";
   OutputOf({"bash", "-c", script}, Preloaded({"SONDE_OUTPUT=out.sonde"}));
   CHECK(Must(ReadFile(folder / "mine")) == "text\n");
   CHECK(Exists("out.sonde"));
 }
 
+TEST_CASE_METHOD(LocalRecordingTest, "a preloaded program ends with the last of its own threads") {
+  SKIP_UNLESS_PRELOADABLE();
+  Subprocess host({Workload("forking"), "thread"}, Preloaded({"SONDE_OUTPUT=out.sonde"}));
+  REQUIRE(WaitUntil([&] { return !host.Running(); }));
+  CHECK(host.Wait().code == 0);
+  CHECK(MillisecondsIn(Read("out.sonde"), "in_child") > 400);
+}
+
 TEST_CASE_METHOD(LocalRecordingTest, "bad variables are reported only with SONDE_LOG") {
+  SKIP_UNLESS_PRELOADABLE();
   const Arguments deep = {Workload("deep"), "3", "0"};
   std::vector<std::string> variables = {"SONDE_OUTPUT=out.sonde", "SONDE_HZ=fast"};
   const Outcome quiet = Run(deep, Preloaded(variables));

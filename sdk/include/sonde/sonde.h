@@ -5,7 +5,8 @@
  *
  * fork: in the child the agent and any local recording are stopped, and hold none of the parent's
  * descriptors. The child may start its own.
- * exit: stops the agent as sonde_stop does, and drops a local recording.
+ * exit: stops the agent as sonde_stop does, and drops a local recording. A program that ends by
+ * pthread_exit of all its threads has to stop both first, as they run on threads too.
  *
  * Environment. Programs that gained privileges at exec (set-user-ID) ignore all of it.
  *   SONDE_CONTROLLER, SONDE_AGENT_TOKEN, SONDE_CA, SONDE_DATA, SONDE_SERVICE
