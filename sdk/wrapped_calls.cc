@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdarg>
 #include <cstdint>
+#include <stdexcept>
 
 #include "base/own_descriptors.h"
 #include "sdk/fork_gate.h"
@@ -105,7 +106,12 @@ int __wrap_close(int fd) {
 // Where the agent's thread waits, it holds no global lock.
 int __wrap_epoll_wait(int fd, epoll_event* events, int most, int timeout) {
   const sonde::ForkAllowed allowed;
-  return __real_epoll_wait(fd, events, most, timeout);
+  const int count = __real_epoll_wait(fd, events, most, timeout);
+  // Asio would try again at once, for ever.
+  if (count < 0 && (errno == EBADF || errno == EINVAL)) {
+    throw std::runtime_error("the agent has stopped: the program closed its descriptors");
+  }
+  return count;
 }
 
 int __wrap_fsync(int fd) {

@@ -23,7 +23,7 @@ UniqueFd OpenIfMapped(const UniqueFd& handle, const MappedRegion& region) {
       status.st_ino != region.inode) {
     return {};
   }
-  const std::string path = fmt::format("/proc/self/fd/{}", handle.get());
+  const std::string path = fmt::format("/proc/thread-self/fd/{}", handle.get());
   return UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 }
 

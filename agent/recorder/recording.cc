@@ -107,6 +107,7 @@ Result<UniqueFd> WatchTarget(const Target& target) {
   if (target.kind != Target::Kind::kPid && target.kind != Target::Kind::kTree) return UniqueFd();
   // We cannot outlive ourselves, and a sandbox may not allow the call.
   if (target.pid == getpid()) return UniqueFd();
+  if (target.pid == getpid()) return UniqueFd();  // And a sandbox may forbid the call.
   UniqueFd fd(static_cast<int>(syscall(SYS_pidfd_open, target.pid, 0)));
   if (fd) return fd;
   if (errno == ESRCH) return Fail(ErrorKind::kNotFound, "there is no process {}", target.pid);
@@ -124,12 +125,12 @@ std::thread StartThread(const char* name, std::function<void()> body) {
   sigfillset(&blocked);
   for (const int fault : {SIGBUS, SIGSEGV, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
   pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-  std::thread thread([name, body = std::move(body)] {
+  const auto restore = [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); };
+  const std::unique_ptr<sigset_t, decltype(restore)> restored(&previous, restore);
+  return std::thread([name, body = std::move(body)] {
     pthread_setname_np(pthread_self(), name);
     body();
   });
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-  return thread;
 }
 
 // Until the reader has run, hand-offs pile up and a new Go process has no labels. From Linux 6.12 a
@@ -156,14 +157,23 @@ class RunningRecording final : public Recording {
         callbacks_(std::move(callbacks)),
         sampler_(std::move(sampler)),
         target_(std::move(target)),
-        stop_(std::move(stop)),
-        reader_(StartThread("sonde-reader", [this] { Read(); })),
-        namer_(StartThread("sonde-namer", [this] { Name(); })) {}
+        stop_(std::move(stop)) {}
+
+  // A container may limit the number of threads. The namer, which calls back, starts last.
+  Status StartThreads() {
+    try {
+      reader_ = StartThread("sonde-reader", [this] { Read(); });
+      namer_ = StartThread("sonde-namer", [this] { Name(); });
+      return {};
+    } catch (const std::system_error& error) {
+      return SystemError(error.code().value(), "cannot start the recording's threads");
+    }
+  }
 
   ~RunningRecording() override {
     Stop();
-    reader_.join();
-    namer_.join();
+    if (reader_.joinable()) reader_.join();
+    if (namer_.joinable()) namer_.join();
   }
 
   void Stop() override {
@@ -292,8 +302,10 @@ Result<std::unique_ptr<Recording>> Recording::Start(const RecordingOptions& opti
   UniqueFd stop(eventfd(0, EFD_CLOEXEC));
   if (!stop) return FailWithErrno("cannot start a recording: eventfd");
   SONDE_ASSIGN(StartedSampler sampler, StartSampler(options));
-  return std::make_unique<RunningRecording>(options, std::move(callbacks), std::move(sampler),
-                                            std::move(target), std::move(stop));
+  auto recording = std::make_unique<RunningRecording>(
+      options, std::move(callbacks), std::move(sampler), std::move(target), std::move(stop));
+  SONDE_TRY(recording->StartThreads());
+  return recording;
 }
 
 }  // namespace sonde

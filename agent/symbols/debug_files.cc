@@ -71,7 +71,7 @@ UniqueFd OpenRegularFile(const Candidate& candidate) {
   struct stat status {};
   if (!handle || fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   if (IsOnPseudoFileSystem(handle.get())) return {};
-  const std::string again = fmt::format("/proc/self/fd/{}", handle.get());
+  const std::string again = fmt::format("/proc/thread-self/fd/{}", handle.get());
   if (candidate.only_in_debug_folder && !ResolvesIntoDebugFolder(again)) return {};
   return UniqueFd(open(again.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
 }

@@ -164,7 +164,9 @@ TEST_CASE_METHOD(EmbeddingTest, "the agent starts with the controller down, and 
 
 TEST_CASE_METHOD(EmbeddingTest, "pre-fork workers are agents, and keep nothing of the master's") {
   const std::string path = directory() / "master.sonde";
-  const Subprocess host({Workload("embedding"), "prefork", path}, Environment());
+  const std::string sampler = GENERATE("auto", "signal");
+  const Subprocess host({Workload("embedding"), "prefork", path},
+                        Environment({"SONDE_SAMPLER=" + sampler}));
   AwaitOutput(host, "worked");
   const bool all_online = WaitUntil([&] { return CountOnline("worker") == 3 || !host.Running(); });
   INFO(host.Err());

@@ -5,6 +5,8 @@
  *
  * fork: in the child the agent and any local recording are stopped, and hold none of the parent's
  * descriptors. The child may start its own.
+ * Descriptors: the SDK's are close-on-exec and, if the limit allows, numbered from 300. A program
+ * that closes descriptors that it did not open must do so before it starts the SDK.
  * exit: stops the agent as sonde_stop does, and drops a local recording. A program that ends by
  * pthread_exit of all its threads has to stop both first, as they run on threads too.
  *
