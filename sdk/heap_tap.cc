@@ -8,11 +8,14 @@
 #include <bit>
 #include <cstdlib>
 
+#include "sdk/allocation_site.h"
+
 namespace sonde {
 
 struct HeapTap::Shared {
   std::unique_ptr<CaptureRing> ring;
   LiveTable* live = nullptr;
+  const AllocationSites sites;
   HeapThinning thinning;
   std::atomic<uint32_t> serial = 0;
   std::atomic<uint64_t> lost = 0;
@@ -20,7 +23,8 @@ struct HeapTap::Shared {
 
 namespace {
 
-constexpr size_t kRingSize = size_t{16} << 20;
+// Holds a burst of some hundreds of megabytes of allocations while the reader waits for a CPU.
+constexpr size_t kRingSize = size_t{32} << 20;
 
 // A writer counts itself and then loads `shared`; Stop clears `shared` and then loads the count.
 // Sequential consistency makes one of them see the other.
@@ -32,7 +36,8 @@ struct Seat {
 constinit std::array<Seat, kMaxMemoryRecordings> seats{};
 constinit std::atomic<HeapHooks*> hooks = nullptr;
 
-void Write(HeapTap::Shared& tap, void* block, size_t size, uint64_t site, double uniform) {
+void Write(HeapTap::Shared& tap, void* block, size_t size, const void* caller, double uniform) {
+  const uint64_t site = tap.sites.Here(caller, size);
   // The hooks chose it at the shortest interval, so it passes with what remains of its chance.
   const double probability =
       HeapThinning::Probability(size, tap.thinning.Doublings(site, tap.ring->Fill()));
@@ -54,14 +59,11 @@ void Write(HeapTap::Shared& tap, void* block, size_t size, uint64_t site, double
 }
 
 void OnSample(void* block, size_t size, const void* caller, uint64_t random) {
-  // The depth and the size tell apart most users of a wrapper such as strdup.
-  const uint64_t site = reinterpret_cast<uintptr_t>(caller) * 64 + std::bit_width(size) +
-                        (reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) << 24);
   for (Seat& seat : seats) {
     if (seat.shared.load(std::memory_order_relaxed) == nullptr) continue;
     ++seat.writers;
     if (HeapTap::Shared* tap = seat.shared) {
-      Write(*tap, block, size, site, static_cast<double>(random >> 11) * 0x1p-53);
+      Write(*tap, block, size, caller, static_cast<double>(random >> 11) * 0x1p-53);
     }
     --seat.writers;
   }

@@ -16,6 +16,8 @@ namespace sonde {
 // Relaxed ordering is enough: any interval is right, as long as it is chosen before the draw.
 class HeapThinning {
  public:
+  static constexpr double kCrowdedRing = 0.75;
+
   // The chance that an allocation is sampled once the interval has doubled so many times.
   static double Probability(size_t size, double doublings) {
     return -std::expm1(-static_cast<double>(size) / (kHeapSampleInterval * std::exp2(doublings)));
@@ -26,7 +28,7 @@ class HeapThinning {
   double Doublings(uint64_t site, double ring_fill) const {
     const double doublings =
         std::max({Excess(by_site_[Index(site)], 2048, 512), Excess(recent_, 32768, 4096),
-                  Excess(live_, 32768, 4096), (ring_fill - 0.5) * 48});
+                  Excess(live_, 32768, 4096), (ring_fill - kCrowdedRing) * 100});
     return std::min(doublings, kMostDoublings);
   }
 

@@ -34,6 +34,11 @@ class MemorySampler final : public Sampler {
 
   Result<bool> Drain(SampleSink& sink) override {
     process_->Refresh();
+    if (tap_->ring().Fill() > HeapThinning::kCrowdedRing) {
+      sink.quality().notes.insert(
+          "unwinding fell behind a burst of allocations, so fewer were sampled and sizes are less "
+          "precise");
+    }
     const bool drained = tap_->ring().Read([&](const Capture& capture) { Take(capture, sink); });
     if (const uint64_t lost = tap_->TakeLost() + std::exchange(lost_, 0); lost > 0) {
       sink.quality().lost += lost;

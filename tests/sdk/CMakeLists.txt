@@ -67,7 +67,7 @@ if(SONDE_SANITIZE)
 endif()
 sonde_test(memory_test
   SOURCES memory_test.cc
-  PRIVATE sonde_recorded sonde_recorder
+  PRIVATE sonde_recorded sonde_sdk
   NEEDS sonde workload_memory workload_memory_without_hooks)
 
 # Packaging.

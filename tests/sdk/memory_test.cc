@@ -1,8 +1,10 @@
+#include <cstring>
 #include <sstream>
 
 #include "agent/recorder/window_merger.h"
 #include "base/file.h"
 #include "profile/builder.h"
+#include "sdk/allocation_site.h"
 #include "tests/recording/recorded.h"
 #include "tests/support/test.h"
 
@@ -83,6 +85,23 @@ TEST_CASE("alloc also names a function that frees what it allocates") {
   CHECK(IsNear(MegabytesIn(alloc, "Churn"), 2000, 0.15));
   CHECK(MegabytesIn(alloc, "LeakBefore") == 0);
   CHECK(alloc.profile.quality.lost == 0);
+}
+
+[[gnu::noipa]] uint64_t SiteOfWrapper(const AllocationSites& sites) {
+  return sites.Here(nullptr, 100);
+}
+
+TEST_CASE("two callers of one wrapper are different sites, so one does not thin the other") {
+  SKIP_WITHOUT_HOOKS();
+  const AllocationSites sites;
+  // To the middle of a page of the stack, as sites are told apart only within one.
+  const size_t depth = reinterpret_cast<uintptr_t>(&sites) % 4096 + 2048;
+  std::memset(alloca(depth), 0, depth);
+  std::array<uint64_t, 3> repeated{};
+  for (uint64_t& site : repeated) site = SiteOfWrapper(sites);
+  const uint64_t other = SiteOfWrapper(sites);
+  CHECK(repeated[1] == repeated[2]);
+  CHECK(other != repeated[2]);
 }
 
 TEST_CASE("bytes and counts are unbiased from tiny allocations to large ones") {
