@@ -5,10 +5,11 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <span>
+
+#include "sdk/own_stack.h"
 
 namespace sonde {
 
@@ -30,11 +31,10 @@ class AllocationSites {
   // The return address alone would make one site of all the users of a wrapper such as strdup. So
   // it also takes the size, the depth, and nearby words that look like return addresses.
   uint64_t Here(const void* caller, size_t size) const {
-    constexpr uintptr_t kPage = 4096;
     constexpr uintptr_t kScanned = 1024;
     const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
     uint64_t site = reinterpret_cast<uintptr_t>(caller) * 64 + std::bit_width(size) + (frame << 24);
-    const uintptr_t end = std::min(frame + kScanned, (frame / kPage + 1) * kPage);  // Or unmapped.
+    const uintptr_t end = EndOfNearbyStack(frame, kScanned);
     for (uintptr_t at = frame; at < end; at += sizeof at) {
       const uintptr_t word = *reinterpret_cast<const volatile uintptr_t*>(at);
       if (word - code_start_ < code_size_) site = site * 31 + word;

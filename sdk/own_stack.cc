@@ -157,6 +157,13 @@ std::array<StackRange, 2> FindStacks(const greg_t* registers, const stack_t& alt
   return {range, context != nullptr ? RangeAt(context->uc_mcontext.gregs) : StackRange{}};
 }
 
+uint64_t EndOfNearbyStack(uint64_t sp, size_t size) noexcept {
+  const uint64_t next_page = (sp & -kPage) + kPage;
+  if (sp + size <= next_page) return sp + size;
+  const uint64_t top = TopOfThreadStack(sp);
+  return top > next_page && IsReadable(next_page) ? std::min(sp + size, top) : next_page;
+}
+
 size_t CopyStack(const StackRange& range, char* into) noexcept {
   if (range.size == 0) return 0;
   if (!range.is_exact) return CopyThroughPipe(range, into);

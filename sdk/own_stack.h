@@ -30,4 +30,8 @@ std::array<StackRange, 2> FindStacks(const greg_t* registers, const stack_t& alt
 // Returns how many bytes could be copied.
 size_t CopyStack(const StackRange& range, char* into) noexcept;
 
+// How far from `sp` the calling thread can safely read its stack, up to `size` bytes, which is at
+// most a page.
+uint64_t EndOfNearbyStack(uint64_t sp, size_t size) noexcept;
+
 }  // namespace sonde

@@ -1,4 +1,3 @@
-#include <cstring>
 #include <sstream>
 
 #include "agent/recorder/window_merger.h"
@@ -94,9 +93,6 @@ TEST_CASE("alloc also names a function that frees what it allocates") {
 TEST_CASE("two callers of one wrapper are different sites, so one does not thin the other") {
   SKIP_WITHOUT_HOOKS();
   const AllocationSites sites;
-  // To the middle of a page of the stack, as sites are told apart only within one.
-  const size_t depth = reinterpret_cast<uintptr_t>(&sites) % 4096 + 2048;
-  std::memset(alloca(depth), 0, depth);
   std::array<uint64_t, 3> repeated{};
   for (uint64_t& site : repeated) site = SiteOfWrapper(sites);
   const uint64_t other = SiteOfWrapper(sites);
