@@ -29,7 +29,7 @@ add_library(sonde::heap ALIAS sonde_heap)
 sonde_export_folder(sonde_heap PRIVATE)
 target_link_libraries(sonde_heap PUBLIC sonde_shared)
 target_compile_options(sonde_heap PRIVATE
-  -Wall -Wextra -Werror -Wno-missing-field-initializers -O2 -fno-builtin)
+  -Wall -Wextra -Werror -Wno-missing-field-initializers -O2 -fno-builtin -fsized-deallocation)
 target_link_options(sonde_heap PRIVATE LINKER:--no-as-needed LINKER:-z,now LINKER:-z,nodelete
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/heap_exports.map)
 set_target_properties(sonde_heap PROPERTIES

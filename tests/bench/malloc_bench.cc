@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <sonde/sonde.h>
 
+#include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
@@ -30,8 +32,14 @@ int main() {
                         reinterpret_cast<decltype(glibc.release)>(dlsym(libc, "free"))};
   const Allocator hooked{std::malloc, std::free};
   for (const size_t size : {64, 1024}) {
-    std::printf("%4zu bytes: glibc %.1f ns", size, NanosecondsPerPair(glibc, size));
-    std::printf(", off %.1f ns", NanosecondsPerPair(hooked, size));
+    // These two are close, so each gets its best of several turns.
+    double direct = HUGE_VAL;
+    double off = HUGE_VAL;
+    for (int turn = 0; turn < 5; ++turn) {
+      direct = std::min(direct, NanosecondsPerPair(glibc, size));
+      off = std::min(off, NanosecondsPerPair(hooked, size));
+    }
+    std::printf("%4zu bytes: glibc %.1f ns, off %.1f ns", size, direct, off);
     for (const char* kind : {"alloc", "heap"}) {
       if (sonde_record_start(kind, 0) != 0) {
         std::fprintf(stderr, "%s\n", sonde_last_error());

@@ -54,7 +54,8 @@ endif()
 
 # Memory profiles.
 add_library(memory_program OBJECT memory_program.cc)
-target_compile_options(memory_program PRIVATE -O2 -fomit-frame-pointer -fno-optimize-sibling-calls)
+target_compile_options(memory_program PRIVATE
+  -fsized-deallocation -O2 -fomit-frame-pointer -fno-optimize-sibling-calls)
 target_link_libraries(memory_program PUBLIC sonde::sonde)
 sonde_workload(memory SOURCES $<TARGET_OBJECTS:memory_program>)
 sonde_workload(memory_without_hooks SOURCES $<TARGET_OBJECTS:memory_program>)
