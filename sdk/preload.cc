@@ -133,24 +133,26 @@ void AfterForkInChild() {
   errno = saved_errno;
 }
 
+Status PlanAndStart() {
+  if (!IsAskedFor()) return {};
+  plan = new Plan{.logs = Variable("SONDE_LOG") == "1"};
+  Attempt(PlanAgent);
+  Attempt(PlanRecording);
+  if (!plan->agent && !plan->recording) return {};
+  progress = new Progress;
+  PrepareProcess();
+  ExitWithLastThreadOfProgram();
+  // On this thread, since the loader may hold its lock, which another would need for dlopen.
+  Start(/*forked=*/false);
+  pthread_atfork(nullptr, nullptr, AfterForkInChild);
+  return {};
+}
+
 }  // namespace
 
 void OnLibraryLoaded() noexcept {
   const int saved_errno = errno;
-  Attempt([]() -> Status {
-    if (!IsAskedFor()) return {};
-    plan = new Plan{.logs = Variable("SONDE_LOG") == "1"};
-    Attempt(PlanAgent);
-    Attempt(PlanRecording);
-    if (!plan->agent && !plan->recording) return {};
-    progress = new Progress;
-    PrepareProcess();
-    ExitWithLastThreadOfProgram();
-    // On this thread, since the loader may hold its lock, which another would need for dlopen.
-    Start(/*forked=*/false);
-    pthread_atfork(nullptr, nullptr, AfterForkInChild);
-    return {};
-  });
+  Attempt(PlanAndStart);
   errno = saved_errno;
 }
 

@@ -157,8 +157,8 @@ TEST_CASE_METHOD(EmbeddingTest, "the agent starts with the controller down, and 
   const std::vector<std::string> inherited = EntriesOf("/proc/self/fd");
   for (const std::string& fd : EntriesOf(process + "fd")) {
     if (std::ranges::count(inherited, fd) != 0) continue;
-    INFO(Must(ReadLink(process + "fd/" + fd)));
-    CHECK((FieldOf(process + "fdinfo/" + fd, "flags:", 8) & O_CLOEXEC) != 0);
+    INFO(Must(ReadLink(fmt::format("{}fd/{}", process, fd))));
+    CHECK((FieldOf(fmt::format("{}fdinfo/{}", process, fd), "flags:", 8) & O_CLOEXEC) != 0);
   }
 }
 
