@@ -14,6 +14,7 @@ enum sonde_record_type {
   SONDE_RECORD_REGISTERS,
   SONDE_RECORD_SEGMENT,
   SONDE_RECORD_PROCESS,
+  SONDE_RECORD_THREAD_CONTEXT,  // A sonde_labels_record whose bytes are the thread's own record.
 };
 
 struct sonde_record_header {
@@ -30,6 +31,14 @@ struct sonde_process_record {
   __u32 unused;
 };
 
+// What became of a thread's OpenTelemetry context.
+enum sonde_thread_labels_state {
+  SONDE_THREAD_IN_KERNEL,      // It has no user memory.
+  SONDE_THREAD_NOT_LOOKED_AT,  // The process was not known to have labels.
+  SONDE_THREAD_READ,
+  SONDE_THREAD_UNREADABLE,
+};
+
 struct sonde_sample {
   struct sonde_record_header header;
   struct sonde_process_key key;
@@ -41,6 +50,9 @@ struct sonde_sample {
   __u8 labels_state;
   __u8 knew_go;      // Whether the program was known to be Go, so that labels were looked for.
   __u8 needs_rules;  // Whether user space can spare later samples this hand-off.
+  __u8 thread_labels;
+  __u8 wants_keys;  // Whether user space has yet to read the names of its thread's labels.
+  __u8 unused[6];
   char comm[16];
   char thread[16];
 };

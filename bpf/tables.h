@@ -4,6 +4,7 @@
 #include "bpf/goroutine.h"
 #include "bpf/name_pattern.h"
 #include "bpf/rule.h"
+#include "bpf/thread_context.h"
 
 enum sonde_target_kind {
   SONDE_TARGET_ALL,
@@ -34,6 +35,12 @@ struct sonde_process_key {
 
 #define SONDE_MAX_PROCESSES 8192
 
+struct sonde_thread_labels {
+  struct sonde_tls_place place;
+  // Until then, a sample with labels wakes the reader, since their names end with the process.
+  __u64 looked_for_keys;
+};
+
 // Found by pid. Its mappings are a sorted run in the array of mappings.
 struct sonde_process {
   struct sonde_process_key key;
@@ -41,6 +48,7 @@ struct sonde_process {
   __u32 first_mapping;
   __u32 mapping_count;
   struct sonde_go_layout go;
+  struct sonde_thread_labels thread_labels;
 };
 
 #define SONDE_MAPPING_SLOTS 65536

@@ -1,3 +1,4 @@
+#include "agent/runtimes/thread_context.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/held_command.h"
@@ -35,6 +36,15 @@ Result<RecordingOptions> OptionsFrom(const RecordFlags& flags) {
   if (flags.command.empty() && !options.duration) options.duration = kDefaultDuration;
   options.needs_kernel_frames = flags.recording.stacks && options.stacks != Stacks::kUser;
   return options;
+}
+
+bool NamesTraceIds(const View& view) {
+  for (const auto& keys : {view.by, view.where.Keys()}) {
+    for (const std::string& key : keys) {
+      if (key == kTraceIdLabel || key == kSpanIdLabel) return true;
+    }
+  }
+  return false;
 }
 
 // A key that only the program can set, or nothing.
@@ -132,6 +142,7 @@ Result<int> Record(const RecordFlags& flags) {
   // An unknown --value, before it costs a recording.
   if (options.kind == "cpu") SONDE_TRY(ApplyView(Profile(), output.view()));
   options.needed_label = ProgramLabelIn(output.view());
+  options.trace_ids = NamesTraceIds(output.view());
   const Signals signals;
   std::unique_ptr<HeldCommand> command;
   if (!flags.command.empty()) {

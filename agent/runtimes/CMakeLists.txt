@@ -1,6 +1,5 @@
 sonde_library(sonde_runtimes
   SOURCES go_function_table.cc go_layout.cc go_module.cc go_types.cc process_context.cc
-          thread_context.cc
-  PUBLIC sonde_elf sonde_profile
-  PRIVATE sonde_bpf)
+          thread_context.cc thread_variable.cc
+  PUBLIC sonde_bpf sonde_elf sonde_profile)
 target_include_directories(sonde_runtimes SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})

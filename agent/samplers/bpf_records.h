@@ -17,6 +17,7 @@ struct BpfSample {
   sonde_sample fixed{};
   std::vector<uint64_t> frames;  // As in sonde_sample_record.
   std::string labels;            // As in sonde_labels.
+  std::string thread_context;    // A sonde_thread_context and its entries.
   std::optional<WalkStart> hand_off;
   StackCopy stack;
 };

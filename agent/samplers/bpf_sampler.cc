@@ -7,6 +7,7 @@
 #include "agent/samplers/bpf_records.h"
 #include "agent/samplers/bpf_support.h"
 #include "agent/samplers/bpf_tables.h"
+#include "agent/samplers/bpf_thread_labels.h"
 #include "agent/samplers/perf_process_events.h"
 #include "agent/unwind/walker.h"
 
@@ -15,6 +16,9 @@ namespace {
 
 // Small, so that the first hand-offs install their rules before many more are copied.
 constexpr size_t kBatchBytes = size_t{256} << 10;
+// Up to this many targets are searched for thread labels before the timers start. With more, as on
+// a whole host, each waits for its first sample, so that the start is not delayed.
+constexpr size_t kFewTargets = 64;
 
 template <size_t kSize>
 std::string_view NameIn(const char (&field)[kSize]) {
@@ -30,12 +34,16 @@ class BpfSampler final : public Sampler {
         programs_(std::move(programs)),
         processes_(*events_),
         walker_(processes_),
-        tables_(*programs_) {}
+        tables_(*programs_),
+        thread_labels_(processes_, tables_, options.trace_ids) {}
 
   Status Start(const std::vector<int>& cpus, int hz) {
     SONDE_ASSIGN(const auto targets, programs_->ListTargets());
     processes_.CatchUp();
-    for (const sonde_process_record& target : targets) Meet(target);
+    for (const sonde_process_record& target : targets) {
+      Process& process = Meet(target);
+      if (targets.size() <= kFewTargets) thread_labels_.Discover(process, target.key);
+    }
     return programs_->StartTimers(cpus, hz);
   }
 
@@ -52,6 +60,7 @@ class BpfSampler final : public Sampler {
       return batch.bytes < kBatchBytes;
     }));
     processes_.CatchUp();
+    thread_labels_.StartBatch();
     for (const sonde_process_record& target : batch.processes) Meet(target);
     for (BpfSample& sample : batch.samples) Deliver(sample, sink);
 
@@ -67,7 +76,11 @@ class BpfSampler final : public Sampler {
   }
 
   void Sweep() override {
-    processes_.Sweep([this](pid_t pid) { tables_.Forget(pid); });
+    processes_.Sweep([this](pid_t pid) {
+      tables_.Forget(pid);
+      thread_labels_.Forget(pid);
+    });
+    thread_labels_.Sweep();
   }
 
   void Stop() override { programs_->Stop(); }
@@ -76,11 +89,12 @@ class BpfSampler final : public Sampler {
 
  private:
   // Any process can wait for its first hand-off but a Go one, whose labels only BPF can read.
-  void Meet(const sonde_process_record& target) {
+  Process& Meet(const sonde_process_record& target) {
     matched_ = true;
     Process& process = processes_.At(static_cast<pid_t>(target.pid), target.header.time);
     if (!process.superseded && processes_.ResolveGoExecutable(process))
       Publish(process, target.key);
+    return process;
   }
 
   void Publish(Process& process, sonde_process_key key) {
@@ -146,8 +160,10 @@ class BpfSampler final : public Sampler {
     Process& process = processes_.At(static_cast<pid_t>(fixed.pid), fixed.header.time);
     const WalkState end = FinishStack(process, raw);
     ParseLabels(raw.labels, labels_);
+    const BpfThreadLabels::Outcome native = thread_labels_.Decode(process, raw, labels_);
+    if (!native.problem.empty()) sink.quality().notes.insert(native.problem);
 
-    bool labels_unreadable = fixed.labels_state == SONDE_LABELS_UNREADABLE;
+    bool labels_unreadable = fixed.labels_state == SONDE_LABELS_UNREADABLE || native.unreadable;
     if (const auto* published = tables_.Find(process)) {
       const GoLayoutForBpf& go = published->go;
       if (!go.label_problem.empty()) sink.quality().notes.insert(go.label_problem);
@@ -166,7 +182,7 @@ class BpfSampler final : public Sampler {
               .finished_in_kernel =
                   fixed.walk_state == SONDE_WALK_COMPLETE && end == SONDE_WALK_COMPLETE,
               .labels = labels_,
-              .labels_clipped = fixed.labels_state == SONDE_LABELS_CLIPPED,
+              .labels_clipped = fixed.labels_state == SONDE_LABELS_CLIPPED || native.clipped,
               .labels_unreadable = labels_unreadable});
   }
 
@@ -176,6 +192,7 @@ class BpfSampler final : public Sampler {
   ProcessTable processes_;
   Walker walker_;
   BpfTables tables_;
+  BpfThreadLabels thread_labels_;
   BpfRecordAssembler assembler_;
   uint64_t lost_ = 0;
   bool matched_ = false;

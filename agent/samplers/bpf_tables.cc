@@ -56,8 +56,11 @@ void BpfTables::InstallRules(const Binary& binary, ElfAddress address) {
 
 void BpfTables::Publish(Process& process, sonde_process_key key) {
   PublishedProcess published{process.id};
-  if (const PublishedProcess* earlier = Find(process)) published.go = earlier->go;
   published.entry = {.key = key, .generation = ++generation_};
+  if (const PublishedProcess* earlier = Find(process)) {
+    published.go = earlier->go;
+    published.entry.thread_labels = earlier->entry.thread_labels;
+  }
 
   std::vector<sonde_mapping> mappings;
   for (auto& [start, mapping] : process.space.current()) {
@@ -79,6 +82,13 @@ void BpfTables::Publish(Process& process, sonde_process_key key) {
   }
   programs_.SetProcess(process.pid, entry);
   processes_[process.pid] = std::move(published);
+}
+
+void BpfTables::SetThreadLabels(const Process& process, sonde_thread_labels labels) {
+  if (Find(process) == nullptr) return;
+  sonde_process& entry = processes_[process.pid].entry;
+  entry.thread_labels = labels;
+  programs_.SetProcess(process.pid, entry);
 }
 
 // The entry itself stays, so that labels are still read.

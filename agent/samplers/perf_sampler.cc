@@ -5,6 +5,7 @@
 #include "agent/process/process_files.h"
 #include "agent/samplers/perf_targets.h"
 #include "agent/samplers/perf_thread_names.h"
+#include "agent/samplers/thread_variable_finder.h"
 #include "agent/unwind/walker.h"
 #include "base/text.h"
 
@@ -83,7 +84,8 @@ class PerfSampler final : public Sampler {
         timers_(std::move(timers)),
         targets_(std::move(targets)),
         processes_(*events_),
-        walker_(processes_) {}
+        walker_(processes_),
+        label_finder_(processes_) {}
 
   std::vector<int> Descriptors() const override {
     std::vector<int> fds = events_->Descriptors();
@@ -94,6 +96,7 @@ class PerfSampler final : public Sampler {
   Result<bool> Drain(SampleSink& sink) override {
     Quality& quality = sink.quality();
     quality.notes.insert(notes_.begin(), notes_.end());
+    searched_for_labels_.clear();
     CatchUp();
     if (!stopped_) MeetNewTargets(quality);
     // First, so that every sample of the time that they show gets counted.
@@ -111,6 +114,7 @@ class PerfSampler final : public Sampler {
 
   void Sweep() override {
     processes_.Sweep([](pid_t) {});
+    label_finder_.Sweep();
     names_.Sweep();
     targets_->Sweep();
     timers_->Sweep();
@@ -164,12 +168,21 @@ class PerfSampler final : public Sampler {
     return is_in_exec ? SONDE_WALK_COMPLETE : end;
   }
 
+  void NoteThreadLabels(Process& process, Quality& quality) {
+    if (!searched_for_labels_.insert(process.pid).second) return;
+    ThreadVariableSearch search;
+    label_finder_.Update(process, search);
+    if (!search.provider) return;
+    quality.notes.insert("the perf sampler sees no thread labels; the bpf and signal samplers do");
+  }
+
   void Deliver(PerfSample& raw, SampleSink& sink) {
     ++ticks_;
     if (raw.time > deadline_ || !targets_->Covers(raw.pid, raw.time)) return;
     if (!timers_->AreOnCpus() && !heeded_.Heeds(raw)) return;
     Process& process = processes_.At(raw.pid, raw.time);
     const WalkState end = Walk(process, raw);
+    if (raw.registers) NoteThreadLabels(process, sink.quality());
     const bool is_go = std::ranges::any_of(
         frames_, [](const UserFrame& frame) { return frame.binary->go_functions() != nullptr; });
     if (is_go) {
@@ -198,6 +211,8 @@ class PerfSampler final : public Sampler {
   const std::unique_ptr<PerfTargets> targets_;
   ProcessTable processes_;
   Walker walker_;
+  ThreadVariableFinder label_finder_;
+  std::set<pid_t> searched_for_labels_;  // In this drain.
   PerfThreadNames names_;
   HeededTimers heeded_;
   std::vector<UserFrame> frames_;  // Of the sample at hand.

@@ -43,6 +43,17 @@ static __always_inline bool has_user_context(struct task_struct* task) {
          user_registers(task)->sp != 0;
 }
 
+// Sends what was last copied to the labels record, if anything. False if the ring is full.
+static __always_inline bool send_labels(struct scratch* scratch, __u32 type) {
+  struct sonde_labels_record* record = &scratch->labels_record;
+  __u64 size = record->labels.size;
+  SONDE_KEEP_BOUNDS(size);
+  if (size == 0 || size > SONDE_LABEL_BYTES) return true;
+  start_record(&record->header, type, scratch);
+  size += offsetof(struct sonde_labels_record, labels.bytes);
+  return bpf_ringbuf_output(&sonde_ring, record, size, BPF_RB_NO_WAKEUP) == 0;
+}
+
 static __always_inline void send_go_labels(struct scratch* scratch,
                                            const struct task_struct* task) {
   struct sonde_sample* sample = &scratch->record.sample;
@@ -55,15 +66,24 @@ static __always_inline void send_go_labels(struct scratch* scratch,
   }
   struct sonde_label_reader reader = {&scratch->memory, &scratch->label_scratch, &record->labels};
   sample->labels_state = sonde_copy_go_labels(&reader, &scratch->goroutine);
+  if (!send_labels(scratch, SONDE_RECORD_LABELS)) sample->labels_state = SONDE_LABELS_UNREADABLE;
+}
 
-  __u64 size = record->labels.size;
-  SONDE_KEEP_BOUNDS(size);
-  if (size == 0 || size > SONDE_LABEL_BYTES) return;
-  start_record(&record->header, SONDE_RECORD_LABELS, scratch);
-  size += offsetof(struct sonde_labels_record, labels.bytes);
-  if (bpf_ringbuf_output(&sonde_ring, record, size, BPF_RB_NO_WAKEUP) != 0) {
-    sample->labels_state = SONDE_LABELS_UNREADABLE;
+// Global, so that the verifier checks the walk once rather than after each path through this.
+__noinline int send_thread_labels(__u64 thread) {
+  const __u32 entry_point = 0;
+  struct scratch* scratch = bpf_map_lookup_elem(&sonde_scratch, &entry_point);
+  if (!scratch) return SONDE_THREAD_UNREADABLE;
+  const struct sonde_thread_labels* known = &scratch->process.thread_labels;
+  struct sonde_labels* copy = &scratch->labels_record.labels;
+  if (known->place.kind == SONDE_TLS_NONE) return SONDE_THREAD_NOT_LOOKED_AT;
+  if (!sonde_copy_thread_context(&scratch->memory, thread, &known->place, copy) ||
+      !send_labels(scratch, SONDE_RECORD_THREAD_CONTEXT)) {
+    return SONDE_THREAD_UNREADABLE;
   }
+  scratch->record.sample.wants_keys =
+      !known->looked_for_keys && copy->size > sizeof(struct sonde_thread_context);
+  return SONDE_THREAD_READ;
 }
 
 static long walk_one_frame(__u32 index, struct loop_context* context) {
@@ -108,7 +128,8 @@ static __always_inline void send_sample(struct scratch* scratch) {
   if (count > MAX_FRAMES) return;
   sample->user_depth = count - sample->kernel_depth;
   // A wake-up costs more than a sample. The reader comes by itself unless it is needed now.
-  const bool urgent = sample->needs_rules || ring_backlog() > settings.ring_size / 4;
+  const bool urgent =
+      sample->needs_rules || sample->wants_keys || ring_backlog() > settings.ring_size / 4;
   if (bpf_ringbuf_output(&sonde_ring, &scratch->record, sizeof *sample + count * 8,
                          urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) != 0) {
     __sync_fetch_and_add(&lost_samples, 1);
@@ -130,6 +151,7 @@ int sonde_tick(struct bpf_perf_event_data* event) {
   if (settings.kernel_stacks && interrupted_the_kernel(event)) add_kernel_frames(scratch, event);
   if (has_user_context(task)) {
     find_process(scratch);
+    scratch->record.sample.thread_labels = send_thread_labels(thread_pointer(task));
     scratch->goroutine = (struct sonde_goroutine){.layout = scratch->process.go};
     if (scratch->goroutine.layout.known) send_go_labels(scratch, task);
     if (settings.user_stacks) add_user_frames(scratch, task);

@@ -29,3 +29,7 @@ sonde_bench(signal_handler_bench
   PRIVATE deep_for_bench sonde::sonde
   NEEDS sonde_shared)
 sonde_bench(malloc_bench SOURCES malloc_bench.cc PRIVATE sonde::heap NEEDS sonde_heap)
+
+if(TARGET sonde_shared)
+  sonde_bench(label_bench SOURCES label_bench.cc PRIVATE sonde::sonde NEEDS sonde_shared)
+endif()

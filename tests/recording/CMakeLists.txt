@@ -29,3 +29,9 @@ sonde_test(names_test
   NEEDS sonde)
 
 sonde_test(damage_test SOURCES damage_test.cc PRIVATE sonde_elf sonde_recorded NEEDS sonde)
+
+sonde_test(otel_labels_test
+  SOURCES otel_labels_test.cc
+  PRIVATE sonde_recorded
+  NEEDS sonde workload_otel_descriptor workload_otel_gnu workload_otel_initial_exec
+        workload_otel_loader workload_otel_program workload_otel_symbolic)

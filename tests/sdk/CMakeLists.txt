@@ -51,6 +51,13 @@ if(NOT SONDE_SANITIZE OR SONDE_SANITIZE STREQUAL thread)
 endif()
 
 # Thread labels.
+sonde_workload(labelled SOURCES ../workloads/labelled.c)
+target_link_libraries(workload_labelled PRIVATE sonde::sonde)
+sonde_test(thread_labels_test
+  SOURCES thread_labels_test.cc
+  PRIVATE sonde_recorded sonde_sdk
+  NEEDS sonde workload_labelled workload_otel_gnu)
+target_link_options(thread_labels_test PRIVATE LINKER:--export-dynamic-symbol=otel_thread_ctx_v1)
 
 # Memory profiles.
 add_library(memory_program OBJECT memory_program.cc)

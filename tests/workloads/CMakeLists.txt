@@ -27,3 +27,26 @@ target_compile_options(workload_relay PRIVATE -O2 -fomit-frame-pointer)
 set_target_properties(workload_relay PROPERTIES
   PREFIX "" OUTPUT_NAME relay LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
 sonde_workload(confined SOURCES confined.c)
+
+sonde_workload(otel_loader SOURCES otel_loader.c)
+sonde_workload(otel_program SOURCES otel_writer.c FLAGS -D_GNU_SOURCE -DAS_PROGRAM -fvisibility=default
+  LINK -rdynamic)
+function(sonde_otel_library name flag link_flag)
+  add_library(workload_${name} MODULE otel_writer.c)
+  target_compile_options(workload_${name} PRIVATE -O2 -D_GNU_SOURCE -fvisibility=default ${flag})
+  target_link_options(workload_${name} PRIVATE LINKER:${link_flag})
+  set_target_properties(workload_${name} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
+endfunction()
+# Clang has TLSDESC for x86-64 only from release 19.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-mtls-dialect=gnu2 SONDE_HAS_TLSDESC)
+sonde_otel_library(otel_descriptor $<$<BOOL:${SONDE_HAS_TLSDESC}>:-mtls-dialect=gnu2> --hash-style=gnu)
+sonde_otel_library(otel_gnu -ftls-model=global-dynamic --hash-style=sysv)
+sonde_otel_library(otel_initial_exec -ftls-model=initial-exec --hash-style=gnu)
+sonde_otel_library(otel_symbolic -ftls-model=initial-exec -Bsymbolic)
+# With this linker, its relocations name no symbol.
+find_program(LLD ld.lld)
+if(LLD)
+  target_link_options(workload_otel_symbolic PRIVATE -fuse-ld=lld)
+endif()

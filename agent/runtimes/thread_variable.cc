@@ -1,0 +1,146 @@
+#include "agent/runtimes/thread_variable.h"
+
+#include <elf.h>
+
+#include <algorithm>
+#include <array>
+
+#include "agent/elf/relocations.h"
+
+namespace sonde {
+namespace {
+
+using Model = ThreadVariable::Model;
+
+constexpr std::string_view kName = "otel_thread_ctx_v1";
+constexpr uint64_t kMaxModules = 4096;
+constexpr uint32_t kLongestChain = 4096;
+
+struct Symbol {
+  uint32_t index;
+  uint64_t value;  // Its offset in the file's block of thread-local storage.
+};
+
+Bytes DynamicTable(const ElfFile& file, int64_t tag) {
+  const std::optional<uint64_t> address = file.DynamicValue(tag);
+  return address ? file.BytesAt({*address}) : Bytes();
+}
+
+// The indices of the dynamic symbols among which ours is, if the file defines it.
+std::pair<uint32_t, uint32_t> Candidates(const ElfFile& file) {
+  ByteReader table(DynamicTable(file, DT_GNU_HASH));
+  if (table.empty()) return {0, ByteReader(DynamicTable(file, DT_HASH), 4).Read<uint32_t>()};
+
+  uint32_t hash = 5381;
+  for (const char character : kName) hash = hash * 33 + character;
+  const auto [bucket_count, first_hashed, filter_words, shift] =
+      table.Read<std::array<uint32_t, 4>>();
+  if (bucket_count == 0) return {};
+  table.Skip(uint64_t{filter_words} * 8);
+  const Bytes buckets = table.ReadBytes(uint64_t{bucket_count} * 4);
+  const auto first = ByteReader(buckets, uint64_t{hash % bucket_count} * 4).Read<uint32_t>();
+  if (first == 0 || first < first_hashed) return {};
+  table.Skip(uint64_t{first - first_hashed} * 4);
+  uint32_t count = 1;
+  while (count < kLongestChain && (table.Read<uint32_t>() & 1) == 0 && table.ok()) ++count;
+  return {first, first + count};
+}
+
+std::optional<Symbol> FindSymbol(const ElfFile& file) {
+  const Bytes names = DynamicTable(file, DT_STRTAB);
+  const auto [first, end] = Candidates(file);
+  ByteReader symbols(DynamicTable(file, DT_SYMTAB), uint64_t{first} * sizeof(Elf64_Sym));
+  for (uint32_t index = first; index < end && !symbols.empty(); ++index) {
+    const auto symbol = symbols.Read<Elf64_Sym>();
+    if (ELF64_ST_TYPE(symbol.st_info) != STT_TLS || symbol.st_shndx == SHN_UNDEF) continue;
+    const std::string_view name =
+        AsText(ByteReader(names, symbol.st_name).ReadBytes(kName.size() + 1));
+    if (name.starts_with(kName) && name.back() == '\0') return Symbol{index, symbol.st_value};
+  }
+  return std::nullopt;
+}
+
+bool IsExecutable(const ElfFile& file) {
+  return ByteReader(file.bytes()).Read<Elf64_Ehdr>().e_type == ET_EXEC || file.HasInterpreter() ||
+         (file.DynamicValue(DT_FLAGS_1).value_or(0) & DF_1_PIE) != 0;
+}
+
+// The executable's block ends at the thread pointer, but for the padding that aligns its start.
+ThreadVariable InExecutable(const ElfSegment& tls, Symbol symbol) {
+  const uint64_t padding =
+      -(tls.address.value + tls.memory_size) & (std::max<uint64_t>(tls.alignment, 1) - 1);
+  return {Model::kLocalExec, {}, static_cast<int64_t>(symbol.value - tls.memory_size - padding)};
+}
+
+// A relocation without a symbol is relative to the library's own block. One that names the symbol
+// is better, since it follows the loader to a definition elsewhere that takes precedence.
+ThreadVariable InLibrary(const ElfFile& file, Symbol symbol) {
+  ThreadVariable found;
+  for (const Bytes table :
+       {RelocationTable(file, DT_JMPREL, DT_PLTRELSZ), RelocationTable(file, DT_RELA, DT_RELASZ)}) {
+    for (ByteReader reader(table); !reader.empty();) {
+      const auto entry = reader.Read<Elf64_Rela>();
+      const bool is_named = ELF64_R_SYM(entry.r_info) == symbol.index;
+      if (!is_named && ELF64_R_SYM(entry.r_info) != 0) continue;
+      const ElfAddress slot{entry.r_offset};
+      const auto offset = static_cast<int64_t>((is_named ? 0 : symbol.value) - entry.r_addend);
+      switch (ELF64_R_TYPE(entry.r_info)) {
+        case R_X86_64_TPOFF64:
+          found = {Model::kInitialExec, slot, offset};
+          break;
+        case R_X86_64_TLSDESC:
+          found = {Model::kDescriptor, slot, offset};
+          break;
+        case R_X86_64_DTPMOD64:
+          found = {is_named ? Model::kGeneralDynamic : Model::kLocalDynamic, slot, offset};
+          break;
+        default:
+          continue;
+      }
+      if (is_named) return found;
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+std::optional<ThreadVariable> FindThreadVariable(const ElfFile& file) {
+  const ElfSegment* tls = file.TlsSegment();
+  if (tls == nullptr || file.machine() != Machine::kX86_64) return std::nullopt;
+  const std::optional<Symbol> symbol = FindSymbol(file);
+  if (!symbol) return std::nullopt;
+  return IsExecutable(file) ? InExecutable(*tls, *symbol) : InLibrary(file, *symbol);
+}
+
+std::optional<sonde_tls_place> PlaceThreadVariable(const ThreadVariable& variable, uint64_t bias,
+                                                   const ProcessMemory& memory, bool is_musl) {
+  using Place = std::optional<sonde_tls_place>;
+  const auto plus = [&](uint64_t offset) { return static_cast<int64_t>(offset + variable.offset); };
+  const auto at_offset = [&](uint64_t offset) -> Place {
+    if (static_cast<int64_t>(offset) >= 0) return std::nullopt;
+    return {{plus(offset), 0, SONDE_TLS_STATIC}};
+  };
+  const auto in_module = [&](uint64_t module, uint64_t offset) -> Place {
+    if (module == 0 || module >= kMaxModules) return std::nullopt;
+    return {{plus(offset), static_cast<uint32_t>(module),
+             is_musl ? SONDE_TLS_MUSL_VECTOR : SONDE_TLS_GLIBC_VECTOR}};
+  };
+  if (variable.model == Model::kLocalExec) return {{variable.offset, 0, SONDE_TLS_STATIC}};
+
+  uint64_t words[2] = {};
+  const size_t size = variable.model == Model::kInitialExec ? sizeof words[0] : sizeof words;
+  if (variable.model == Model::kUnreferenced ||
+      !memory.Read({variable.slot.value + bias}, words, size)) {
+    return std::nullopt;
+  }
+  if (variable.model == Model::kInitialExec) return at_offset(words[0]);
+  if (variable.model == Model::kLocalDynamic) return in_module(words[0], 0);
+  if (variable.model == Model::kDescriptor) {
+    if (const Place place = at_offset(words[1])) return place;
+    if (!memory.Read({words[1]}, words, sizeof words)) return std::nullopt;
+  }
+  return in_module(words[0], words[1]);
+}
+
+}  // namespace sonde
