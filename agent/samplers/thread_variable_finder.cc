@@ -4,8 +4,8 @@
 
 namespace sonde {
 
-std::optional<ThreadVariableFinder::Provider> ThreadVariableFinder::ProviderAt(const Process& process,
-                                                                     const Mapping& mapping) {
+std::optional<ThreadVariableFinder::Provider> ThreadVariableFinder::ProviderAt(
+    const Process& process, const Mapping& mapping) {
   const MappedRegion& region = mapping.region;
   const uint64_t size = region.end - region.start;
   FileKey key{region.inode, region.inode_generation, region.offset.value, size, region.path};
@@ -43,7 +43,7 @@ bool ThreadVariableFinder::Update(Process& process, ThreadVariableSearch& search
     if (mapping.region.inode == 0) continue;
     // glibc's file of the second name is a linker script, which nobody maps.
     search.is_musl |= mapping.region.path.find("/ld-musl-") != std::string::npos ||
-                     mapping.region.path.ends_with("/libc.so");
+                      mapping.region.path.ends_with("/libc.so");
     std::optional<Provider> provider = ProviderAt(process, mapping);
     if (provider && (!search.provider || rank(*provider) < rank(*search.provider))) {
       search.provider = std::move(provider);

@@ -43,14 +43,14 @@ static void attach(int valid, const char* entries, uint16_t size) {
   static __thread _Alignas(2) char record[64];
   otel_thread_ctx_v1 = NULL;
   KEEP_FRAME();
-  memcpy(record, "ABCDEFGHIJKLMNOPabcdefgh", 24);
+  memcpy(record, "ABCDEFGHIJKLMNOPabcdefgh", 25);  // The next line replaces its zero.
   record[24] = valid;
   memcpy(record + 26, &size, 2);
   memcpy(record + 28, entries, size);
   KEEP_FRAME();
   otel_thread_ctx_v1 = record;
 }
-#define ATTACH(valid, entries) attach(valid, entries, sizeof entries - 1)
+#define ATTACH(valid, entries) attach(valid, entries, sizeof(entries) - 1)
 
 // Each has a constant of its own, so that the compiler keeps them apart.
 FRAME void in_home(void) { spin(0.15); }
