@@ -8,6 +8,12 @@ namespace sonde {
 void MarkOwnDescriptor(int fd);
 void UnmarkOwnDescriptor(int fd);
 
+// Whether `fd` is marked, even if it has been lost since.
+bool IsMarkedDescriptor(int fd);
+
+// Whether the host has closed a marked descriptor. Its number may then be that of a host's file.
+bool IsLostDescriptor(int fd);
+
 // Only for a child of fork, which must never touch the objects that held them.
 void CloseOwnDescriptors();
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <cstring>
 
 #include "base/file.h"
 #include "cli/input.h"
@@ -38,6 +39,13 @@ Duration CpuTimeOfChildren() {
          std::chrono::microseconds(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
 }
 
+std::string HowItEnded(int exit_code) {
+  constexpr int kSignalBase = 128;
+  const char* name = exit_code > kSignalBase ? sigabbrev_np(exit_code - kSignalBase) : nullptr;
+  if (name != nullptr) return fmt::format("ended with status {} (SIG{}) and ", exit_code, name);
+  return exit_code == 0 ? "" : fmt::format("ended with status {} and ", exit_code);
+}
+
 }  // namespace
 
 bool PreloadedRecording::IsNeededFor(const RecordingOptions& options) {
@@ -68,7 +76,7 @@ Result<std::unique_ptr<PreloadedRecording>> PreloadedRecording::Prepare(
       "/sonde-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) return FailWithErrno("cannot create {}", folder);
   std::unique_ptr<PreloadedRecording> recording(
-      new PreloadedRecording(folder, options.kind == "cpu" && !options.duration));
+      new PreloadedRecording(folder, options.kind == "cpu", !options.duration));
   recording->environment_ = {
       "LD_PRELOAD=" + preload,
       "SONDE_OUTPUT=" + folder + "/%p.sonde",
@@ -95,20 +103,24 @@ PreloadedRecording::~PreloadedRecording() {
   rmdir(folder_.c_str());
 }
 
-Result<Profile> PreloadedRecording::Collect() const {
+Result<Profile> PreloadedRecording::Collect(int exit_code) const {
   constexpr std::string_view kBlindSpots =
-      "static and set-user-id programs do not load libsonde, and a process that ends by _exit, "
-      "exec "
-      "or a signal loses its last second";
+      "static and set-user-id programs do not load libsonde, a process that changes its user "
+      "cannot write its profile, and one that ends by _exit, exec or a signal loses its last "
+      "second";
   std::vector<std::string> files = Files();
   std::erase_if(files, [](const std::string& file) { return !file.ends_with(".sonde"); });
   if (files.empty()) {
-    return Fail("the command left no profile: {}. Run as root to record it from outside",
-                kBlindSpots);
+    return Fail("the command {}left no profile: {}{}", HowItEnded(exit_code), kBlindSpots,
+                !is_cpu_         ? ""
+                : geteuid() == 0 ? ". The bpf and perf samplers record from outside"
+                                 : ". Run as root to record it from outside");
   }
   SONDE_ASSIGN(Profile profile, ReadProfiles(files));
   const Duration used = CpuTimeOfChildren();
-  if (sees_all_cpu_time_ && used - Duration(profile.Total()) > used / 5 + 250ms) {
+  const Duration seen(profile.Total());
+  const bool is_well_under = seen < used / 2 || used - seen > used / 5 + 250ms;
+  if (is_cpu_ && (seen == 0s || (runs_to_the_end_ && is_well_under))) {
     profile.quality.notes.insert(fmt::format(
         "the command used {} ms of CPU time, Sonde's own included; {}", used / 1ms, kBlindSpots));
   }

@@ -25,17 +25,18 @@ class PreloadedRecording {
   // For the command, as in HeldCommand::Options.
   const std::vector<std::string>& environment() const { return environment_; }
 
-  // Call once the command has ended and been waited for.
-  Result<Profile> Collect() const;
+  // Call once the command has ended and been waited for. `exit_code` is as a shell gives it.
+  Result<Profile> Collect(int exit_code) const;
 
  private:
-  PreloadedRecording(std::string folder, bool sees_all_cpu_time)
-      : folder_(std::move(folder)), sees_all_cpu_time_(sees_all_cpu_time) {}
+  PreloadedRecording(std::string folder, bool is_cpu, bool runs_to_the_end)
+      : folder_(std::move(folder)), is_cpu_(is_cpu), runs_to_the_end_(runs_to_the_end) {}
 
   std::vector<std::string> Files() const;
 
   std::string folder_;
-  bool sees_all_cpu_time_;  // Whether it is meant to.
+  bool is_cpu_;
+  bool runs_to_the_end_;
   std::vector<std::string> environment_;
 };
 

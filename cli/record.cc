@@ -130,7 +130,7 @@ Result<int> RecordFromInside(const std::vector<std::string>& arguments,
   if (const auto failure = Release(*command)) return *failure;
   const int code = AwaitCommand(*command, signals, false);
   const Signals::Usual usual(signals);
-  SONDE_ASSIGN(Profile profile, (*recording)->Collect());
+  SONDE_ASSIGN(Profile profile, (*recording)->Collect(code));
   if (!why.empty()) profile.quality.notes.insert(why);
   SONDE_TRY(output.Write(profile));
   return code;

@@ -57,7 +57,9 @@ install(TARGETS sonde_shared EXPORT sonde)
 target_sources(sonde_shared PRIVATE wrapped_calls.cc)
 foreach(call __cxa_atexit __cxa_guard_abort __cxa_guard_acquire __cxa_guard_release close
              epoll_create1 epoll_wait eventfd fdatasync fsync open open64 openat openat64 socket
-             syscall timerfd_create)
+             syscall timerfd_create
+             closedir epoll_ctl eventfd_read eventfd_write flock ftruncate ftruncate64 ioctl opendir
+             pread pread64 pwrite64 read recv recvmsg send sendmsg shutdown timerfd_settime write)
   target_link_options(sonde_shared PRIVATE LINKER:--wrap=${call})
 endforeach()
 

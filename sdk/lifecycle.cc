@@ -10,6 +10,7 @@
 #include "sdk/embedded_agent.h"
 #include "sdk/errors.h"
 #include "sdk/fork_gate.h"
+#include "sdk/last_thread.h"
 #include "sdk/own_recording.h"
 #include "sdk/own_thread.h"
 #include "sdk/samplers.h"
@@ -40,6 +41,7 @@ ProcessState* ExistingState() {
 
 ProcessState& State() {
   PrepareProcess();
+  if (gettid() == getpid()) ExitWithLastThreadOfProgram();
   ProcessState* state = process_state;
   if (state != nullptr && state->pid == getpid()) return *state;
   auto fresh = std::make_unique<ProcessState>();

@@ -25,10 +25,8 @@ Result<std::unique_ptr<OwnRecording>> OwnRecording::Start(RecordingOptions optio
     }
   };
   const auto on_end = [&self](const Result<RecordingEnd>& end) {
-    if (!end || (end->reason != RecordingEnd::Reason::kDuration && !self.stopping_)) {
-      self.Note(end ? Fail("the program closed the SDK's descriptors") : end.error());
-      if (self.after_window_) self.after_window_(self.profile_);
-    }
+    if (!end) self.Note(end.error());
+    if (!end && self.after_window_) self.after_window_(self.profile_);
     const std::lock_guard lock(self.mutex_);
     self.ended_ = true;
     self.changed_.notify_all();
@@ -37,13 +35,7 @@ Result<std::unique_ptr<OwnRecording>> OwnRecording::Start(RecordingOptions optio
   return own;
 }
 
-void OwnRecording::Stop() {
-  stopping_ = true;
-  recording_.reset();
-}
-
 bool OwnRecording::StopWithin(Duration longest) {
-  stopping_ = true;
   recording_->Stop();
   std::unique_lock lock(mutex_);
   return changed_.wait_for(lock, longest, [this] { return ended_; });

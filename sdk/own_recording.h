@@ -1,7 +1,6 @@
 // A recording of this process whose windows add up to one profile. For one thread at a time.
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <functional>
 #include <memory>
@@ -21,7 +20,7 @@ class OwnRecording {
 
   // Stops, and waits until the last window has been passed on. False if that takes too long.
   bool StopWithin(Duration longest);
-  void Stop();
+  void Stop() { recording_.reset(); }
 
   // Only once it has stopped. If the recording failed midway, a note in the profile says so.
   const Profile& profile() const { return profile_; }
@@ -35,7 +34,6 @@ class OwnRecording {
   Progress after_window_;
   Profile profile_;
   bool has_window_ = false;
-  std::atomic<bool> stopping_ = false;
   std::mutex mutex_;
   std::condition_variable changed_;
   bool ended_ = false;

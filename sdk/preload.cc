@@ -44,14 +44,18 @@ struct Progress {
 Plan* plan = nullptr;
 Progress* progress = nullptr;
 
-bool IsAskedFor() {
-  if (Variable("SONDE_AUTOSTART") == "1") return true;
+bool IsPreloaded() {
   std::string list(Variable("LD_PRELOAD"));
   std::ranges::replace(list, ' ', ':');
   return std::ranges::any_of(Split(list, ':'), [](std::string_view path) {
     const std::string_view name = path.substr(path.rfind('/') + 1);
     return name.starts_with("libsonde.so") || name.starts_with("libsonde_heap.so");
   });
+}
+
+// libbpf's descriptors take low numbers, which a program that does not know of us may count on.
+void PreferSignals(std::string& sampler) {
+  if (sampler == "auto" && IsPreloaded()) sampler = "signal";
 }
 
 void Print(std::string_view line) {
@@ -73,6 +77,7 @@ void Attempt(const Step& step) noexcept {
 Status PlanAgent() {
   if (Variable("SONDE_CONTROLLER").empty()) return {};
   SONDE_ASSIGN(plan->agent, ReadAgentSettings(nullptr).Within("cannot start the agent"));
+  PreferSignals(plan->agent->agent.sampler);
   plan->agent->log = [](void*, int, const char* line) { Print(line); };
   return {};
 }
@@ -87,6 +92,7 @@ Status PlanRecording() {
   }
   plan->output += output;
   SONDE_ASSIGN(plan->recording, ReadPreloadedRecordingSettings().Within("cannot record"));
+  if (plan->recording->kind == "cpu") PreferSignals(plan->recording->sampler);
   return {};
 }
 
@@ -134,7 +140,7 @@ void AfterForkInChild() {
 }
 
 Status PlanAndStart() {
-  if (!IsAskedFor()) return {};
+  if (!IsPreloaded() && Variable("SONDE_AUTOSTART") != "1") return {};
   plan = new Plan{.logs = Variable("SONDE_LOG") == "1"};
   Attempt(PlanAgent);
   Attempt(PlanRecording);

@@ -124,7 +124,9 @@ class SignalSampler final : public Sampler {
   Result<bool> Drain(SampleSink& sink) override {
     Quality& quality = sink.quality();
     uint64_t turns = 0;
-    if (read(turns_.get(), &turns, sizeof turns) > 0 && route_) {
+    // Without the timer, which the program may have closed, every call is a turn.
+    const bool is_turn = read(turns_.get(), &turns, sizeof turns) > 0 || errno == EBADF;
+    if (is_turn && route_) {
       if (const Status covered = CoverThreads(); !covered.ok()) {
         quality.notes.insert("some threads were not sampled: " + covered.error().message);
       }

@@ -1,7 +1,10 @@
 #include "sdk/timer_signal.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <mutex>
 #include <thread>
 
@@ -39,6 +42,13 @@ bool WasJustUnblocked(const greg_t* registers) {
          (registers[REG_RDI] == SIG_UNBLOCK || registers[REG_RDI] == SIG_SETMASK);
 }
 
+void Disarm(int timer) {
+  const int saved_errno = errno;
+  const itimerspec never{};
+  syscall(SYS_timer_settime, timer, 0, &never, nullptr);
+  errno = saved_errno;
+}
+
 void OnSignal(int signal, siginfo_t* info, void* untyped_context) {
   constexpr int64_t kLongestTick = 10'000'000;
   const auto key = reinterpret_cast<uint64_t>(info->si_value.sival_ptr);
@@ -50,7 +60,10 @@ void OnSignal(int signal, siginfo_t* info, void* untyped_context) {
   Route& route = routes[key % kMostRoutes];
   // Sequentially consistent: either we see the route closed, or its closer sees us.
   ++route.handlers;
-  if (route.key == key) {
+  if (route.key == key && sigismember(&context.uc_sigmask, signal) == 1) {
+    // The thread lets signals in only while it waits, as in ppoll, and each would end that wait.
+    Disarm(info->si_timerid);
+  } else if (route.key == key) {
     // Timers are looked at only on the kernel's tick, by when several periods may have passed.
     const int64_t overdue = route.period * info->si_overrun;
     if (overdue <= kLongestTick || !WasJustUnblocked(context.uc_mcontext.gregs)) {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <csignal>
 #include <deque>
@@ -15,6 +16,7 @@
 #include "agent/process/cgroup.h"
 #include "agent/recorder/sampler_registry.h"
 #include "agent/recorder/window_namer.h"
+#include "base/own_descriptors.h"
 #include "base/text.h"
 
 namespace sonde {
@@ -107,7 +109,6 @@ Result<UniqueFd> WatchTarget(const Target& target) {
   if (target.kind != Target::Kind::kPid && target.kind != Target::Kind::kTree) return UniqueFd();
   // We cannot outlive ourselves, and a sandbox may not allow the call.
   if (target.pid == getpid()) return UniqueFd();
-  if (target.pid == getpid()) return UniqueFd();  // And a sandbox may forbid the call.
   UniqueFd fd(static_cast<int>(syscall(SYS_pidfd_open, target.pid, 0)));
   if (fd) return fd;
   if (errno == ESRCH) return Fail(ErrorKind::kNotFound, "there is no process {}", target.pid);
@@ -178,6 +179,7 @@ class RunningRecording final : public Recording {
 
   void Stop() override {
     symbol_budget_.Hurry();
+    stopping_ = true;
     eventfd_write(stop_.get(), 1);
   }
 
@@ -194,10 +196,16 @@ class RunningRecording final : public Recording {
   std::optional<RecordingEnd::Reason> Wait(Duration longest) {
     std::vector<pollfd> fds = {{stop_.get(), POLLIN}, {target_.get(), POLLIN}};
     for (const int fd : sampler_.sampler->Descriptors()) fds.push_back({fd, POLLIN});
+    for (pollfd& entry : fds) {
+      if (!IsLostDescriptor(entry.fd)) continue;
+      entry.fd = -1;  // The timeout stands in for it.
+      window_.tally->quality().notes.insert(
+          "the program closed Sonde's descriptors, so samples may be missing");
+    }
     const timespec timeout{0, std::clamp(longest, Duration(0), kDrainInterval).count()};
     ppoll(fds.data(), fds.size(), &timeout, nullptr);
     if (fds[1].revents != 0) return RecordingEnd::Reason::kTargetEnded;
-    if (fds[0].revents != 0) return RecordingEnd::Reason::kStopped;
+    if (stopping_) return RecordingEnd::Reason::kStopped;
     return std::nullopt;
   }
 
@@ -279,6 +287,7 @@ class RunningRecording final : public Recording {
   StartedSampler sampler_;
   const UniqueFd target_;
   const UniqueFd stop_;
+  std::atomic<bool> stopping_ = false;
   const BootTime start_ = BootNow();
   const WallTime wall_start_ = WallNow();
   UnnamedWindow window_{.start = start_};  // The reader's own.

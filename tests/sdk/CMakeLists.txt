@@ -15,6 +15,12 @@ sonde_test(embedding_test
   PRIVATE sonde::sonde sonde_recorded sonde_test_fleet
   NEEDS workload_confined workload_deep workload_embedding workload_forking workload_own_libraries)
 
+sonde_workload(unaware_host SOURCES ../workloads/unaware_host.c LINK -pthread)
+sonde_test(unaware_host_test
+  SOURCES unaware_host_test.cc
+  PRIVATE sonde_recorded
+  NEEDS sonde_shared workload_unaware_host)
+
 # The SDK in a fleet.
 sonde_test(embedded_agent_test SOURCES embedded_agent_test.cc PRIVATE sonde_process sonde_scheduler)
 add_executable(sdk_fleet_host fleet_host.c)

@@ -8,13 +8,14 @@
  * Descriptors: the SDK's are close-on-exec and, if the limit allows, numbered from 300. A program
  * that closes descriptors that it did not open must do so before it starts the SDK.
  * exit: stops the agent as sonde_stop does, and drops a local recording. A program that ends by
- * pthread_exit of all its threads has to stop both first, as they run on threads too.
+ * pthread_exit of all its threads has to stop both first, unless its main thread started them.
  *
  * Environment. Programs that gained privileges at exec (set-user-ID) ignore all of it.
  *   SONDE_CONTROLLER, SONDE_AGENT_TOKEN, SONDE_CA, SONDE_DATA, SONDE_SERVICE
  *                   Stand in for the members of sonde_options that are not set.
  *   SONDE_LABELS    KEY=VALUE,... The agent's labels, beside those of sonde_options.
  *   SONDE_SAMPLER   auto (bpf where it is permitted, else signal), bpf or signal.
+ *                   Under LD_PRELOAD, auto is signal.
  *   SONDE_WINDOW    How often a recording commits what it has: 100ms to 1h, 10s by default.
  *
  * An unmodified program that runs with LD_PRELOAD=libsonde.so, and a program that links the library
