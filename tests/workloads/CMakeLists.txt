@@ -35,7 +35,8 @@ function(sonde_otel_library name flag link_flag)
   add_library(workload_${name} MODULE otel_writer.c)
   target_compile_options(workload_${name} PRIVATE -O2 -D_GNU_SOURCE -fvisibility=default ${flag})
   target_link_options(workload_${name} PRIVATE LINKER:${link_flag})
-  set_target_properties(workload_${name} PROPERTIES
+  # clang-tidy would stop at GCC's flags, and checks the source as the program.
+  set_target_properties(workload_${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF
     PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
 endfunction()
 # Clang has TLSDESC for x86-64 only from release 19.
