@@ -1,13 +1,13 @@
 # The SDK's code, which unit tests link too.
 sonde_library(sonde_sdk
-  SOURCES empty.cc
+  SOURCES errors.cc
   PUBLIC sonde_recorder
   PRIVATE sonde_agent sonde_samplers)
 target_include_directories(sonde_sdk PUBLIC include)
 
 # The public calls, and the life of the SDK in its host.
 target_sources(sonde_sdk PRIVATE
-  embedded_agent.cc errors.cc fork_gate.cc last_thread.cc lifecycle.cc output_path.cc own_recording.cc preload.cc
+  embedded_agent.cc fork_gate.cc last_thread.cc lifecycle.cc output_path.cc own_recording.cc preload.cc
   settings.cc)
 target_link_libraries(sonde_sdk PRIVATE sonde_openssl sonde_profile)
 

@@ -85,3 +85,9 @@ sonde_test(memory_test
   NEEDS sonde workload_memory workload_memory_without_hooks)
 
 # Packaging.
+# One of these builds the whole SDK afresh.
+sonde_test(packaging_test
+  SOURCES packaging_test.cc
+  PRIVATE sonde_recorded sonde_test_fleet
+  NEEDS programs workload_confined workload_deep workload_split_static
+  TIMEOUT 2400)
