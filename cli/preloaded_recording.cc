@@ -85,6 +85,7 @@ Result<std::unique_ptr<PreloadedRecording>> PreloadedRecording::Prepare(
       options.kind == "cpu" ? "SONDE_SAMPLER=signal" : "SONDE_SAMPLER",
       options.duration ? "SONDE_DURATION=" + FormatDuration(*options.duration) : "SONDE_DURATION",
       "SONDE_WINDOW=1s",  // What a process loses if it ends without calling exit.
+      options.trace_ids ? "SONDE_TRACE_IDS=1" : "SONDE_TRACE_IDS",
       "SONDE_CONTROLLER"};
   return recording;
 }

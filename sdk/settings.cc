@@ -203,6 +203,7 @@ Result<RecordingOptions> ReadRecordingSettings(std::string_view kind, int hz) {
   SONDE_TRY(CheckRange("the rate", hz, 1, kHighestRate));
   if (hz != 0) options.hz = hz;
   SONDE_ASSIGN(options.window, ReadWindow());
+  options.trace_ids = std::string_view(Variable("SONDE_TRACE_IDS")) == "1";
   if (options.kind == "cpu") {
     SONDE_ASSIGN(options.sampler, ReadSampler());
   }

@@ -32,6 +32,6 @@ sonde_test(damage_test SOURCES damage_test.cc PRIVATE sonde_elf sonde_recorded N
 
 sonde_test(otel_labels_test
   SOURCES otel_labels_test.cc
-  PRIVATE sonde_recorded
+  PRIVATE sonde_recorded sonde_test_fleet
   NEEDS sonde workload_otel_descriptor workload_otel_gnu workload_otel_initial_exec
         workload_otel_loader workload_otel_program workload_otel_symbolic)

@@ -1,4 +1,5 @@
 // The BPF sampler on a program that publishes OpenTelemetry's thread context without libsonde.
+#include "tests/e2e/fleet.h"
 #include "tests/recording/program_labels.h"
 #include "tests/support/go_toolchain.h"
 
@@ -50,6 +51,19 @@ TEST_CASE(
                  {"trace_id", "4142434445464748494a4b4c4d4e4f50"},
                  {"span_id", "6162636465666768"}});
   CHECK(recorded.profile.quality.labels_unreadable == 0);
+}
+
+TEST_CASE("A separate agent reads a program's thread labels in a session") {
+  SKIP_WITHOUT_BPF();
+  Fleet fleet;
+  fleet.StartAgent("host");
+  const Subprocess target({Workload("otel_loader"), Library("descriptor"), "forever"});
+  REQUIRE(WaitUntil([&] { return target.Out() == "ready\n"; }));
+  const Outcome session =
+      fleet.Sonde({"session", "start", "--pid", std::to_string(target.pid()), "--hz", "999",
+                   "--duration", "1s", "--wait", "--format", "sonde", "-o", "-"});
+  REQUIRE(session.code == 0);
+  CheckLabelsIn(Recorded::FromBytes(session.out), "in_home", {{"route", "/home"}});
 }
 
 TEST_CASE("A key without a name and a wild pointer count as unreadable labels") {

@@ -127,7 +127,8 @@ SONDE_API int sonde_label_clear(const char* key);
 SONDE_API int sonde_label_get(const char* key, char* buffer, size_t size);
 
 /* Sets or removes the trace that the calling thread works for. The arguments are those of W3C Trace
- * Context. Any thread. Not in a signal handler. */
+ * Context. A local recording keeps them if SONDE_TRACE_IDS=1. Any thread. Not in a signal handler.
+ */
 SONDE_API int sonde_trace_set(const uint8_t trace_id[16], const uint8_t span_id[8], uint8_t flags);
 SONDE_API int sonde_trace_clear(void);
 
