@@ -19,7 +19,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 include(cmake/embedding.cmake)
 
-add_custom_target(programs)
+add_custom_target(sonde_programs)
 
 # Each folder may use only those before it.
 add_subdirectory(base)

@@ -7,4 +7,4 @@ cd "$(dirname "$0")/.."
 
 install_packages "${BUILD_PACKAGES[@]}"
 [ -f build/build.ninja ] || cmake --preset release >&2
-cmake --build build --target programs >&2
+cmake --build build --target sonde_programs >&2

@@ -36,7 +36,7 @@ set_target_properties(sonde_heap PROPERTIES
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/heap_exports.map INSTALL_RPATH $ORIGIN
   EXPORT_NAME heap VERSION ${PROJECT_VERSION} SOVERSION 0
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-add_dependencies(programs sonde_heap)
+add_dependencies(sonde_programs sonde_heap)
 install(TARGETS sonde_heap EXPORT sonde)
 
 # libsonde.so. It is never unloaded, as signal handlers and thread destructors point into it.
@@ -51,7 +51,7 @@ set_target_properties(sonde_shared PROPERTIES
   SONDE_EMBEDDED ON LINKER_LANGUAGE CXX LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   OUTPUT_NAME sonde EXPORT_NAME sonde VERSION ${PROJECT_VERSION} SOVERSION 0
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-add_dependencies(programs sonde_shared)
+add_dependencies(sonde_programs sonde_shared)
 install(TARGETS sonde_shared EXPORT sonde)
 
 target_sources(sonde_shared PRIVATE wrapped_calls.cc)

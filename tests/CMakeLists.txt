@@ -3,10 +3,10 @@ include(Catch)
 
 add_subdirectory(support)
 
-# sonde_test(NAME SOURCES file... [PRIVATE target...] [NEEDS target...] [TIMEOUT seconds])
+# sonde_test(NAME SOURCES file... [PRIVATE target...] [NEEDS target...] [TIMEOUT seconds] [SERIAL])
 # Each TEST_CASE becomes a CTest test. NEEDS lists the programs and workloads that it runs.
 function(sonde_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "TIMEOUT" "SOURCES;PRIVATE;NEEDS")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "SERIAL" "TIMEOUT" "SOURCES;PRIVATE;NEEDS")
   if(NOT ARG_TIMEOUT)
     set(ARG_TIMEOUT 600)
   endif()
@@ -18,7 +18,8 @@ function(sonde_test name)
     add_dependencies(${name} ${ARG_NEEDS})
   endif()
   catch_discover_tests(${name} TEST_PREFIX "${name}: "
-    PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT ${ARG_TIMEOUT} ENVIRONMENT DEBUGINFOD_URLS=)
+    PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT ${ARG_TIMEOUT} RUN_SERIAL ${ARG_SERIAL}
+               ENVIRONMENT DEBUGINFOD_URLS=)
 endfunction()
 
 add_subdirectory(workloads)

@@ -20,7 +20,7 @@ sonde_bench(completeness_bench
   NEEDS sonde)
 target_compile_options(completeness_bench PRIVATE -O0)
 
-sonde_bench(idle_sdk_bench SOURCES idle_sdk_bench.cc PRIVATE sonde_test_fleet NEEDS programs)
+sonde_bench(idle_sdk_bench SOURCES idle_sdk_bench.cc PRIVATE sonde_test_fleet NEEDS sonde_programs)
 
 add_library(deep_for_bench OBJECT ../workloads/deep.c)
 target_compile_options(deep_for_bench PRIVATE -O2 -fomit-frame-pointer -Dmain=RunDeep)

@@ -2,7 +2,7 @@ find_package(Boost 1.81 REQUIRED COMPONENTS json)
 
 sonde_library(sonde_test_fleet SOURCES fleet.cc PUBLIC sonde_test_support Boost::json)
 target_compile_options(sonde_test_fleet PRIVATE -O0)
-add_dependencies(sonde_test_fleet programs)
+add_dependencies(sonde_test_fleet sonde_programs)
 
 sonde_test(controller_e2e_test
   SOURCES api_test.cc session_test.cc

@@ -13,7 +13,8 @@ sonde_test(stacks_test
   NEEDS sonde workload_deep workload_deep_without_tables workload_lifecycle workload_many_rows
         workload_relay workload_shapes workload_split workload_split_static)
 
-sonde_test(go_record_test
+# Alone, since the oracle, Go's own profiler, samples on the kernel's tick and errs under contention.
+sonde_test(go_record_test SERIAL
   SOURCES go_labels_test.cc go_stacks_test.cc
   PRIVATE sonde_recorded
   NEEDS sonde)

@@ -159,16 +159,17 @@ TEST_CASE("Go call paths and label totals agree with runtime/pprof on the same r
     if (release < 18)
       SKIP_TEST("needs Go 1.18: older profilers lose labels and favour some threads");
     const TemporaryDirectory directory;
-    const Recorded recorded = RecordPhases(
-        go.Build("phases.go", {}, true),
-        {"spin=700", "systemstack=600", "morestack=500", "vdso=400", "cgo=400", "callback=400"},
-        {.environment = {"CPU_PROFILE=" + directory / "cpu.pb.gz"}});
+    const Recorded recorded =
+        RecordPhases(go.Build("phases.go", {}, true),
+                     {"spin=2100", "systemstack=1800", "morestack=1500", "vdso=1200", "cgo=1200",
+                      "callback=1200"},
+                     {.environment = {"CPU_PROFILE=" + directory / "cpu.pb.gz"}});
     const Recorded own = ReadPprof(*reader, directory / "cpu.pb.gz");
     INFO(recorded.Describe() << "runtime/pprof:\n" << own.Describe());
     std::map<std::string, double> differences = Shares(recorded);
     for (const auto& [key, share] : Shares(own)) differences[key] -= share;
     CHECK(differences.size() >= 12);
-    // runtime/pprof takes 300 samples, and each phase has at least 13% of them.
+    // runtime/pprof takes 900 samples, and each phase has at least 13% of them.
     for (const auto& [key, difference] : differences) {
       INFO(key);
       CHECK(std::abs(difference) <= 6);

@@ -63,7 +63,8 @@ TEST_CASE("A separate agent reads a program's thread labels in a session") {
       fleet.Sonde({"session", "start", "--pid", std::to_string(target.pid()), "--hz", "999",
                    "--duration", "1s", "--wait", "--format", "sonde", "-o", "-"});
   REQUIRE(session.code == 0);
-  CheckLabelsIn(Recorded::FromBytes(session.out), "in_home", {{"route", "/home"}});
+  CheckLabelsIn(Recorded::FromBytes(session.out), "in_home",
+                {{"agent", "host"}, {"route", "/home"}});
 }
 
 TEST_CASE("A key without a name and a wild pointer count as unreadable labels") {

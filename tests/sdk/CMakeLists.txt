@@ -89,5 +89,5 @@ sonde_test(memory_test
 sonde_test(packaging_test
   SOURCES packaging_test.cc
   PRIVATE sonde_recorded sonde_test_fleet
-  NEEDS programs workload_confined workload_deep workload_split_static
+  NEEDS sonde_programs workload_confined workload_deep workload_split_static
   TIMEOUT 2400)
