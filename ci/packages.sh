@@ -11,7 +11,7 @@ BUILD_PACKAGES=(
 DEMO_PACKAGES=(golang-go)
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
-  git catch2 librapidcheck-dev golang-go sqlite3 python3 curl openssl
+  git libc6-dbg catch2 librapidcheck-dev golang-go sqlite3 python3 curl openssl
   libgoogle-perftools-dev
   qemu-system-x86 busybox-static cpio lld mold dwz xz-utils libjemalloc2
 )
