@@ -7,3 +7,6 @@ sonde_library(sonde_net
           web_socket.cc web_socket_client.cc worker_pool.cc
   PUBLIC sonde_base
   PRIVATE Boost::headers sonde_openssl)
+if(SONDE_SANITIZE MATCHES thread)
+  target_compile_options(sonde_net PRIVATE -Wno-tsan) # Asio has fences, which TSan cannot follow.
+endif()

@@ -59,6 +59,9 @@ endif()
 # Thread labels.
 sonde_workload(labelled SOURCES ../workloads/labelled.c)
 target_link_libraries(workload_labelled PRIVATE sonde::sonde)
+if(SONDE_SANITIZE)
+  target_link_options(workload_labelled PRIVATE -fsanitize=${SONDE_SANITIZE})
+endif()
 sonde_test(thread_labels_test
   SOURCES thread_labels_test.cc
   PRIVATE sonde_recorded sonde_sdk

@@ -180,7 +180,9 @@ TEST_CASE_METHOD(EmbeddingTest, "pre-fork workers are agents, and keep nothing o
 }
 
 TEST_CASE_METHOD(EmbeddingTest, "children forked while the agent starts can start their own") {
-  const Outcome outcome = Run({Workload("embedding"), "fork-while-starting"}, Environment());
+  // A child abandons what the parent's threads held, which a sanitizer takes for a leak.
+  const Outcome outcome = Run({Workload("embedding"), "fork-while-starting"},
+                              Environment({"ASAN_OPTIONS=detect_leaks=0"}));
   INFO(outcome.err);
   CHECK(outcome.code == 0);
 }
