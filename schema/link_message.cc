@@ -51,7 +51,8 @@ class Writer {
                              Write(m.release), Write(m.hostname), Write(m.kernel),
                              Write(m.architecture), WriteAll(m.samplers), m.epoch, Write(m.boot_id),
                              Count(m.boot_time), WriteAll(m.notices), Write(m.process), m.embedded,
-                             m.leftover, m.durable);
+                             m.leftover, m.durable, WriteAll(m.features),
+                             out_.CreateVector(m.lineage), Count(m.wall_time));
   }
 
   Offset<wire::Welcome> Write(const Welcome& m) {
@@ -62,10 +63,30 @@ class Writer {
     return wire::CreateRunOrder(out_, Write(m.session), Write(m.target), Write(m.target_value),
                                 Write(m.kind), Write(m.event), Write(m.sampler), Write(m.stacks),
                                 m.hz, m.duration.count(), m.upload_nodes, m.cancelled, m.started,
-                                WriteAll(m.embedded));
+                                WriteAll(m.embedded), m.starts_in.count(), m.start_within.count());
   }
 
-  Offset<wire::Wanted> Write(const Wanted& m) { return wire::CreateWanted(out_, WriteAll(m.runs)); }
+  Offset<wire::Plan> Write(const Plan& m) {
+    return wire::CreatePlan(out_, Write(m.id), Write(m.name), Write(m.run), m.every.count(),
+                            m.jitter.count(), Write(m.condition), m.threshold, m.sustained.count(),
+                            m.cooldown.count(), m.look_back.count(), m.look_back_hz);
+  }
+
+  Offset<wire::RefineOrder> Write(const RefineOrder& m) {
+    return wire::CreateRefineOrder(out_, Write(m.session), m.cut, WriteAll(m.call_site),
+                                   m.upload_nodes);
+  }
+
+  Offset<wire::Wanted> Write(const Wanted& m) {
+    return wire::CreateWanted(out_, WriteAll(m.runs), WriteAll(m.plans), WriteAll(m.refinements));
+  }
+
+  Offset<wire::Origin> Write(const std::optional<Origin>& m) {
+    if (!m) return {};
+    return wire::CreateOrigin(out_, Write(m->order), Write(m->plan), Write(m->plan_name),
+                              Write(m->kind), Write(m->cause), Write(m->boot_id), Count(m->at),
+                              Count(m->wall_at));
+  }
 
   Offset<wire::Overlap> Write(const std::pair<const std::string, int32_t>& overlap) {
     return wire::CreateOverlap(out_, Write(overlap.first), overlap.second);
@@ -74,7 +95,8 @@ class Writer {
   Offset<wire::RunReport> Write(const RunReport& m) {
     return wire::CreateRunReport(out_, Write(m.session), static_cast<uint8_t>(m.phase),
                                  static_cast<uint8_t>(m.end), Write(m.reason), Write(m.sampler),
-                                 m.matched, m.windows, Write(m.loss), WriteAll(m.overlaps));
+                                 m.matched, m.windows, Write(m.loss), WriteAll(m.overlaps), m.epoch,
+                                 Write(m.origin));
   }
 
   Offset<wire::UploadId> Write(const UploadId& m) {
@@ -84,7 +106,8 @@ class Writer {
   Offset<wire::Chunk> Write(const Chunk& m) {
     return wire::CreateChunk(out_, Write(m.id), Write(m.session), Write(m.boot_id), Count(m.start),
                              Count(m.end), Count(m.wall_start), m.size, m.offset,
-                             out_.CreateVector(AsBytes(m.bytes).data(), m.bytes.size()));
+                             out_.CreateVector(AsBytes(m.bytes).data(), m.bytes.size()),
+                             Write(m.origin));
   }
 
   Offset<wire::Receipt> Write(const Receipt& m) {
@@ -106,6 +129,24 @@ class Writer {
 
   Offset<wire::Problem> Write(const Problem& m) {
     return wire::CreateProblem(out_, static_cast<uint8_t>(m.code), Write(m.message));
+  }
+
+  Offset<wire::RunClosed> Write(const RunClosed& m) {
+    return wire::CreateRunClosed(out_, Write(m.session), Write(m.refusal));
+  }
+
+  Offset<wire::RefineReport> Write(const RefineReport& m) {
+    return wire::CreateRefineReport(out_, Write(m.session), m.cut, m.windows, Write(m.reason));
+  }
+
+  Offset<wire::PlanState> Write(const PlanState& m) {
+    return wire::CreatePlanState(out_, Write(m.plan), Write(m.problem), m.fired, m.missed);
+  }
+
+  Offset<wire::AgentStatus> Write(const AgentStatus& m) {
+    return wire::CreateAgentStatus(out_, m.pending_windows, m.pending_bytes, m.spool_bytes,
+                                   m.spool_quota, m.sent_today, m.daily_budget, WriteAll(m.notices),
+                                   WriteAll(m.plans));
   }
 
   flatbuffers::FlatBufferBuilder out_;
@@ -131,6 +172,9 @@ class Reader {
     take(envelope.body_as_ListProcessesRequest());
     take(envelope.body_as_ProcessList());
     take(envelope.body_as_Problem());
+    take(envelope.body_as_RunClosed());
+    take(envelope.body_as_RefineReport());
+    take(envelope.body_as_AgentStatus());
     Require(envelope.body() != nullptr || envelope.body_type() == wire::Body::NONE, "no body");
     if (broken_ != nullptr) return Fail(ErrorKind::kInvalid, "malformed link message: {}", broken_);
     return message;
@@ -155,6 +199,25 @@ class Reader {
     return BootTime(Duration(count));
   }
 
+  Duration ReadSpan(int64_t count) {
+    Require(count >= 0 && count <= kMaxBootTime, "a duration is out of range");
+    return Duration(count);
+  }
+
+  std::vector<uint64_t> ReadEpochs(const flatbuffers::Vector<uint64_t>* epochs) {
+    std::vector<uint64_t> items;
+    if (epochs == nullptr) return items;
+    // The verifier checks the alignment of a vector's length, not that of its elements.
+    ByteReader reader(Bytes(epochs->Data(), size_t{epochs->size()} * sizeof(uint64_t)));
+    while (!reader.empty()) items.push_back(ReadEpoch(reader.Read<uint64_t>()));
+    return items;
+  }
+
+  uint64_t ReadEpoch(uint64_t epoch) {
+    Require(epoch <= kMaxIdentity, "an epoch is out of range");
+    return epoch;
+  }
+
   template <typename Enum>
   Enum ReadEnum(uint8_t value, Enum last) {
     Require(value <= static_cast<uint8_t>(last), "an unknown state");
@@ -174,7 +237,6 @@ class Reader {
 
   Hello Read(const wire::Hello* m) {
     Require(m->version() != 0, "no version");
-    Require(m->epoch() <= kMaxIdentity, "the epoch is out of range");
     const auto labels = ReadAll(m->labels());
     return {m->version(),
             Read(m->secret()),
@@ -185,26 +247,65 @@ class Reader {
             Read(m->kernel()),
             Read(m->architecture()),
             ReadAll(m->samplers()),
-            m->epoch(),
+            ReadEpoch(m->epoch()),
             Read(m->boot_id()),
             ReadTime(m->boot_time()),
             ReadAll(m->notices()),
             m->embedded(),
             Read(m->process()),
             m->leftover(),
-            m->durable()};
+            m->durable(),
+            ReadAll(m->features()),
+            ReadEpochs(m->lineage()),
+            WallTime(Duration(m->wall_time()))};
   }
 
   Welcome Read(const wire::Welcome* m) { return {m->version(), Read(m->agent_id())}; }
 
   RunOrder Read(const wire::RunOrder* m) {
-    return {Read(m->session()),      Read(m->target()),  Read(m->target_value()), Read(m->kind()),
-            Read(m->event()),        Read(m->sampler()), Read(m->stacks()),       m->hz(),
-            Duration(m->duration()), m->upload_nodes(),  m->cancelled(),          m->started(),
-            ReadAll(m->embedded())};
+    if (!Require(m != nullptr, "no run is described")) return {};
+    return {Read(m->session()),
+            Read(m->target()),
+            Read(m->target_value()),
+            Read(m->kind()),
+            Read(m->event()),
+            Read(m->sampler()),
+            Read(m->stacks()),
+            m->hz(),
+            Duration(m->duration()),
+            m->upload_nodes(),
+            m->cancelled(),
+            m->started(),
+            ReadAll(m->embedded()),
+            ReadSpan(m->starts_in()),
+            ReadSpan(m->start_within())};
   }
 
-  Wanted Read(const wire::Wanted* m) { return {ReadAll(m->runs())}; }
+  Plan Read(const wire::Plan* m) {
+    return {Read(m->id()),           Read(m->name()),
+            Read(m->run()),          ReadSpan(m->every()),
+            ReadSpan(m->jitter()),   Read(m->condition()),
+            m->threshold(),          ReadSpan(m->sustained()),
+            ReadSpan(m->cooldown()), ReadSpan(m->look_back()),
+            m->look_back_hz()};
+  }
+
+  RefineOrder Read(const wire::RefineOrder* m) {
+    Require(m->cut() != 0, "a refinement has no number");
+    return {Read(m->session()), m->cut(), ReadAll(m->call_site()), m->upload_nodes()};
+  }
+
+  Wanted Read(const wire::Wanted* m) {
+    return {ReadAll(m->runs()), ReadAll(m->plans()), ReadAll(m->refinements())};
+  }
+
+  std::optional<Origin> Read(const wire::Origin* m) {
+    if (m == nullptr) return std::nullopt;
+    return Origin{Read(m->order()),     Read(m->plan()),
+                  Read(m->plan_name()), Read(m->kind()),
+                  Read(m->cause()),     Read(m->boot_id()),
+                  ReadTime(m->at()),    WallTime(Duration(m->wall_at()))};
+  }
 
   std::pair<std::string, int32_t> Read(const wire::Overlap* m) {
     return {Read(m->process()), m->pid()};
@@ -220,7 +321,9 @@ class Reader {
             m->matched(),
             m->windows(),
             Read(m->loss()),
-            {overlaps.begin(), overlaps.end()}};
+            {overlaps.begin(), overlaps.end()},
+            ReadEpoch(m->epoch()),
+            Read(m->origin())};
   }
 
   UploadId Read(const wire::UploadId* m) {
@@ -243,7 +346,8 @@ class Reader {
             WallTime(Duration(m->wall_start())),
             m->size(),
             m->offset(),
-            std::string(AsText(bytes))};
+            std::string(AsText(bytes)),
+            Read(m->origin())};
   }
 
   Receipt Read(const wire::Receipt* m) {
@@ -262,9 +366,24 @@ class Reader {
   }
 
   Problem Read(const wire::Problem* m) {
-    const bool known = m->code() <= static_cast<uint8_t>(Problem::Code::kRefused);
+    const bool known = m->code() <= static_cast<uint8_t>(Problem::Code::kDuplicate);
     return {known ? static_cast<Problem::Code>(m->code()) : Problem::Code::kOther,
             Read(m->message())};
+  }
+
+  RunClosed Read(const wire::RunClosed* m) { return {Read(m->session()), Read(m->refusal())}; }
+
+  RefineReport Read(const wire::RefineReport* m) {
+    return {Read(m->session()), m->cut(), m->windows(), Read(m->reason())};
+  }
+
+  PlanState Read(const wire::PlanState* m) {
+    return {Read(m->plan()), Read(m->problem()), m->fired(), m->missed()};
+  }
+
+  AgentStatus Read(const wire::AgentStatus* m) {
+    return {m->pending_windows(), m->pending_bytes(), m->spool_bytes(),      m->spool_quota(),
+            m->sent_today(),      m->daily_budget(),  ReadAll(m->notices()), ReadAll(m->plans())};
   }
 
   size_t budget_;

@@ -14,6 +14,10 @@
 //                                          <-  Receipt      for each Chunk
 //                                          <-  ListProcessesRequest
 //   ProcessList                            ->
+//                                          <-  RunClosed    for a kFinished report with an Origin
+//   RefineReport           per refinement  ->               once its uploads are answered
+//   AgentStatus                            ->               after a Wanted, and when it changes
+//   much
 //
 // No message is precious: all state is sent again on each connection, and handling a message twice
 // is harmless. A controller that cannot store something just closes the link.
@@ -25,6 +29,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -40,6 +45,12 @@ inline constexpr std::string_view kLinkPath = "/api/v1/link";
 
 // Adding a field or a kind of message does not change the version; changing a meaning does.
 inline constexpr uint32_t kVersion = 1;
+
+// What Hello::features may list. An agent that lacks one ignores the fields that belong to it, so
+// the controller must not rely on them there.
+inline constexpr std::string_view kFeatureStartAt = "start_at";  // RunOrder::starts_in
+inline constexpr std::string_view kFeaturePlans = "plans";       // Wanted::plans
+inline constexpr std::string_view kFeatureRefine = "refine";     // Wanted::refinements
 
 inline constexpr size_t kMaxMessageBytes = size_t{1} << 20;
 inline constexpr size_t kChunkBytes = size_t{64} << 10;
@@ -79,6 +90,11 @@ struct Hello {
   // runs.
   bool leftover = false;
   bool durable = true;  // Its spool outlives it.
+  std::vector<std::string> features;
+  // The epochs of the latest starts from this data folder, oldest first, ending with `epoch`. Two
+  // lineages of which neither continues the other come from two copies of the folder.
+  std::vector<uint64_t> lineage;
+  WallTime wall_time;  // By the agent's clock. Only shown, as skew.
 
   bool operator==(const Hello&) const = default;
 };
@@ -112,17 +128,73 @@ struct RunOrder {
   // The Hello::process of the session's embedded agents on this host. They are recorded like any
   // other process, since those agents may fail; the controller keeps one recording of each.
   std::vector<std::string> embedded;
+  // Wait this long, from when this message arrives, before starting. The agent keeps the time, so
+  // the run starts even if the link is down by then. It sends no report while it waits.
+  Duration starts_in{0};
+  // Unless zero: a run that cannot start within this long of being due fails instead.
+  Duration start_within{0};
 
   bool operator==(const RunOrder&) const = default;
 };
 
+// A schedule or a trigger: a standing order, by which the agent starts runs of its own.
+struct Plan {
+  std::string id;  // A plan never changes; another takes its place.
+  std::string name;
+  RunOrder run;  // What to record. Its `session` is empty.
+
+  // A schedule has `every`. Each run is late by a random time below `jitter`.
+  Duration every{0};
+  Duration jitter{0};
+
+  // A trigger has a `condition`: "cpu" or "memory", which fire when a process that `run` targets
+  // has been above `threshold` for `sustained`; or "sdk", which the program fires by `name`.
+  std::string condition;
+  int64_t threshold = 0;  // Thousandths of one CPU, or resident bytes.
+  Duration sustained{0};
+  Duration cooldown{0};   // From one firing to the earliest next.
+  Duration look_back{0};  // How much of the time before a firing its run includes.
+  uint32_t look_back_hz = 0;
+
+  bool operator==(const Plan&) const = default;
+};
+
+// Asks for another cut of each window of a run that the spool still has whole: the stacks that
+// start with `call_site`, cut to `upload_nodes`. Each goes up as UploadId::cut = `cut`.
+struct RefineOrder {
+  std::string session;
+  uint32_t cut = 0;  // Above 0, and never used twice in a session.
+  std::vector<std::string> call_site;
+  uint32_t upload_nodes = kDefaultUploadNodes;
+
+  bool operator==(const RefineOrder&) const = default;
+};
+
 // Every run of this agent, cancelled ones included, whose kFinished report the controller has not
-// committed. The agent starts those that it never saw, and stops any that is not listed. The
-// controller need not send a Wanted only to drop a finished run or to set `started`.
+// committed. The agent starts those that it never saw, and stops any that is not listed, unless it
+// started that one itself. The controller need not send a Wanted only to drop a finished run or to
+// set `started`.
 struct Wanted {
   std::vector<RunOrder> runs;
+  std::vector<Plan> plans;  // All of this agent's. It stores them, and drops any other.
+  std::vector<RefineOrder> refinements;  // Those whose RefineReport is not committed.
 
   bool operator==(const Wanted&) const = default;
+};
+
+// Describes a run whose session the controller may not have: one that a plan started, or one that
+// a controller restored from a backup has forgotten. The controller makes the session from it.
+struct Origin {
+  RunOrder order;         // For a plan's run, the agent chooses a random `session`.
+  std::string plan;       // Empty unless the plan came from the controller.
+  std::string plan_name;  // Empty if the controller ordered the run.
+  std::string kind;       // "schedule", "trigger", or empty if the controller ordered the run.
+  std::string cause;      // For people: why a trigger fired.
+  std::string boot_id;
+  BootTime at;  // When the run started or the trigger fired.
+  WallTime wall_at;
+
+  bool operator==(const Origin&) const = default;
 };
 
 enum class RunPhase : uint8_t {
@@ -155,6 +227,9 @@ struct RunReport {
   std::string loss;  // Why the agent last dropped a window that was not acknowledged, if it did.
   // Those of RunOrder::embedded that have samples in a window, each with its `pid` label there.
   std::map<std::string, int32_t> overlaps;
+  // Of the start of the agent that recorded it, and so of all its windows. Zero if none did.
+  uint64_t epoch = 0;
+  std::optional<Origin> origin;  // Unless the latest Wanted lists the run as the controller's own.
 
   bool operator==(const RunReport&) const = default;
 };
@@ -163,7 +238,7 @@ struct RunReport {
 struct UploadId {
   uint64_t epoch = 0;
   uint64_t sequence = 0;
-  uint32_t cut = 0;  // 0 is the cut that the RunOrder asked for. Others are kept for refining.
+  uint32_t cut = 0;  // 0 is the cut that the RunOrder asked for; any other, a RefineOrder.
 
   auto operator<=>(const UploadId&) const = default;  // NOLINT(modernize-use-nullptr)
 };
@@ -180,10 +255,11 @@ struct Chunk {
   std::string boot_id;  // The boot that `start` and `end` belong to; maybe not the Hello's.
   BootTime start;
   BootTime end;
-  WallTime wall_start;  // By the agent's clock: a hint, for a boot that never connected.
-  uint64_t size = 0;    // Of the whole upload; never 0.
-  uint64_t offset = 0;  // offset + bytes.size() <= size
-  std::string bytes;    // Empty to ask how far the upload has come.
+  WallTime wall_start;           // By the agent's clock: a hint, for a boot that never connected.
+  uint64_t size = 0;             // Of the whole upload; never 0.
+  uint64_t offset = 0;           // offset + bytes.size() <= size
+  std::string bytes;             // Empty to ask how far the upload has come.
+  std::optional<Origin> origin;  // As in RunReport. Only the first chunk on a connection needs it.
 
   bool operator==(const Chunk&) const = default;
 };
@@ -222,11 +298,55 @@ struct ProcessList {
   bool operator==(const ProcessList&) const = default;
 };
 
+// The controller needs no more of a run that came with an Origin: it has committed the last report,
+// or it refuses the run.
+struct RunClosed {
+  std::string session;
+  std::string refusal;  // Empty if the run was accepted.
+
+  bool operator==(const RunClosed&) const = default;
+};
+
+// All that the agent can give for a RefineOrder has been uploaded and answered.
+struct RefineReport {
+  std::string session;
+  uint32_t cut = 0;
+  uint32_t windows = 0;  // How many it refined.
+  std::string reason;    // Why some could not be.
+
+  bool operator==(const RefineReport&) const = default;
+};
+
+struct PlanState {
+  std::string plan;     // Its id; or its name, if it is from the agent's own configuration.
+  std::string problem;  // Why it cannot work, such as the agent's policy.
+  uint64_t fired = 0;
+  uint64_t missed = 0;  // Times that it was due and started no run.
+
+  bool operator==(const PlanState&) const = default;
+};
+
+// For the operator. It replaces the one before.
+struct AgentStatus {
+  uint64_t pending_windows = 0;
+  uint64_t pending_bytes = 0;
+  uint64_t spool_bytes = 0;
+  uint64_t spool_quota = 0;
+  uint64_t sent_today = 0;
+  uint64_t daily_budget = 0;         // Zero without one.
+  std::vector<std::string> notices;  // In place of Hello::notices.
+  std::vector<PlanState> plans;
+
+  bool operator==(const AgentStatus&) const = default;
+};
+
 struct Problem {
   enum class Code : uint8_t {
     kOther,      // The agent logs it and goes on.
     kMalformed,  // Likewise.
     kRefused,    // Revoked, or a Hello that can never be accepted. The agent stops.
+    // Another copy of its data folder has this identity. Only sent to an agent with a lineage.
+    kDuplicate,
   };
 
   Code code = Code::kOther;
@@ -235,8 +355,9 @@ struct Problem {
   bool operator==(const Problem&) const = default;
 };
 
-using Message = std::variant<Unknown, Hello, Welcome, Wanted, RunReport, Chunk, Receipt,
-                             ListProcessesRequest, ProcessList, Problem>;
+using Message =
+    std::variant<Unknown, Hello, Welcome, Wanted, RunReport, Chunk, Receipt, ListProcessesRequest,
+                 ProcessList, Problem, RunClosed, RefineReport, AgentStatus>;
 
 std::string Encode(const Message& message);
 

@@ -16,6 +16,9 @@ using namespace std::string_literals;
 const Chunk kChunk{{7, 8, 9},    "s", "boot", BootTime(1s), BootTime(2s),
                    WallTime(3s), 10,  6,      "a\0b"s};
 
+const Origin kOrigin{{.session = "s"}, "plan", "hot",        "trigger",
+                     "91% CPU",        "boot", BootTime(1s), WallTime(2s)};
+
 std::vector<Message> Examples() {
   return {
       Unknown{},
@@ -67,6 +70,16 @@ std::vector<Message> Examples() {
       ListProcessesRequest{5},
       ProcessList{5, {{1, "init", "/sbin/init", 2s}}, 3},
       Problem{Problem::Code::kRefused, "revoked"},
+      Problem{Problem::Code::kDuplicate, "a copy"},
+      Hello{.features = {"plans"}, .lineage = {1, 2, 3}, .wall_time = WallTime(9s)},
+      Wanted{{{.session = "s", .starts_in = 1s, .start_within = 2s}},
+             {{"id", "hot", {.hz = 7}, 1s, 2s, "cpu", 800, 3s, 4s, 5s, 19}},
+             {{"s", 2, {"main", "f"}, 50}}},
+      RunReport{.session = "s", .epoch = 7, .origin = kOrigin},
+      Chunk{.size = 1, .origin = kOrigin},
+      RunClosed{"s", "too old"},
+      RefineReport{"s", 2, 3, "evicted"},
+      AgentStatus{1, 2, 3, 4, 5, 6, {"notice"}, {{"plan", "policy", 7, 8}}},
   };
 }
 
