@@ -9,9 +9,10 @@ sonde_program(sonde
 
 # The subcommands that talk to a controller. Only json.cc uses Boost.JSON.
 find_package(Boost 1.81 REQUIRED COMPONENTS json)
-target_sources(sonde PRIVATE
-  agents.cc api_client.cc json.cc session.cc session_result.cc table.cc token.cc)
-target_link_libraries(sonde PRIVATE sonde_net Boost::json)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+list(REMOVE_ITEM sources input.cc output.cc progress.cc recording_flags.cc view_flags.cc)
+target_sources(sonde PRIVATE ${sources})
+target_link_libraries(sonde PRIVATE sonde_agent sonde_net Boost::json)
 
 # The subcommands that sample this host.
 target_sources(sonde PRIVATE doctor.cc held_command.cc local_recording.cc preloaded_recording.cc
