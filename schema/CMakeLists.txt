@@ -24,3 +24,4 @@ sonde_flatbuffers(profile)
 
 sonde_flatbuffers(link)
 target_sources(sonde_schema PRIVATE link_message.cc)
+target_sources(sonde_schema PRIVATE plan_rules.cc)

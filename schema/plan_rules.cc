@@ -1,0 +1,179 @@
+#include "schema/plan_rules.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "base/text.h"
+
+namespace sonde {
+namespace {
+
+constexpr size_t kMaxNameSize = 128;
+constexpr size_t kMaxTextSize = 1024;
+constexpr uint32_t kMaxHz = 10'000;
+constexpr Duration kShortest = std::chrono::seconds(1);
+constexpr Duration kLongest = std::chrono::days(365);
+constexpr int64_t kMaxCpu = 4096 * 1000;
+constexpr int64_t kMaxMemory = int64_t{1} << 50;
+
+struct Unit {
+  std::string_view name;
+  int64_t size;
+};
+
+// In the order in which FormatThreshold tries them.
+constexpr std::array<Unit, 9> kSizeUnits = {{{"TiB", int64_t{1} << 40},
+                                             {"TB", 1'000'000'000'000},
+                                             {"GiB", int64_t{1} << 30},
+                                             {"GB", 1'000'000'000},
+                                             {"MiB", int64_t{1} << 20},
+                                             {"MB", 1'000'000},
+                                             {"KiB", int64_t{1} << 10},
+                                             {"kB", 1'000},
+                                             {"B", 1}}};
+
+// `number`, which has at most three decimals, times `unit`. Empty unless from 1 to `highest`.
+std::optional<int64_t> Scale(std::string_view number, int64_t unit, int64_t highest) {
+  const std::vector<std::string_view> parts = Split(number, '.');
+  const auto whole = ParseInteger<uint64_t>(parts[0]);
+  if (!whole || parts.size() > 2 || *whole > static_cast<uint64_t>(highest / unit)) return {};
+  int64_t value = static_cast<int64_t>(*whole) * unit;
+  if (parts.size() == 2) {
+    if (parts[1].empty() || parts[1].size() > 3) return {};
+    const auto thousandths = ParseInteger<uint16_t>(fmt::format("{:0<3}", parts[1]));
+    if (!thousandths) return {};
+    value += *thousandths * unit / 1000;
+  }
+  if (value < 1 || value > highest) return {};
+  return value;
+}
+
+Status CheckChoice(std::string_view field, std::string_view value, std::string_view choices) {
+  if (std::ranges::count(Split(choices, ','), value, Trim) != 0) return {};
+  return Fail(ErrorKind::kInvalid, "\"{}\" must be one of {}, not {}", field, choices,
+              Quote(value));
+}
+
+Status CheckCount(std::string_view field, int64_t value, int64_t highest) {
+  if (value >= 1 && value <= highest) return {};
+  return Fail(ErrorKind::kInvalid, "\"{}\" must be from 1 to {}, not {}", field, highest, value);
+}
+
+Status CheckSpan(std::string_view field, Duration value, Duration lowest, Duration highest) {
+  if (value >= lowest && value <= highest) return {};
+  return Fail(ErrorKind::kInvalid, "\"{}\" must be from {} to {}, not {}", field,
+              FormatDuration(lowest), FormatDuration(highest), FormatDuration(value));
+}
+
+Status CheckText(std::string_view field, const std::string& value, size_t limit) {
+  if (!value.empty() && value.size() <= limit && Printable(value) == value) return {};
+  return Fail(ErrorKind::kInvalid, "\"{}\" must be printable text of 1 to {} bytes", field, limit);
+}
+
+Status CheckRun(const link::RunOrder& run) {
+  SONDE_TRY(CheckChoice("target", run.target, "all, pid, name, cgroup"));
+  if (run.target != "all") {
+    SONDE_TRY(CheckText("target." + run.target, run.target_value, kMaxTextSize));
+  }
+  if (run.target == "pid") {
+    const int64_t pid = ParseInteger<int64_t>(run.target_value).value_or(0);
+    SONDE_TRY(CheckCount("target.pid", pid, INT32_MAX));
+  }
+  SONDE_TRY(CheckChoice("kind", run.kind, "cpu, offcpu, wall, event, alloc, heap"));
+  if ((run.kind == "event") == run.event.empty()) {
+    return Fail(ErrorKind::kInvalid, R"("kind": "event" and "event" go together)");
+  }
+  if (!run.event.empty()) SONDE_TRY(CheckText("event", run.event, kMaxTextSize));
+  SONDE_TRY(CheckChoice("sampler", run.sampler, "auto, bpf, perf, signal"));
+  SONDE_TRY(CheckChoice("stacks", run.stacks, "both, user, kernel"));
+  SONDE_TRY(CheckCount("hz", run.hz, kMaxHz));
+  SONDE_TRY(CheckCount("upload_nodes", run.upload_nodes, link::kMaxUploadNodes));
+  return CheckSpan("duration", run.duration, std::chrono::milliseconds(1), kLongest);
+}
+
+Status CheckSchedule(const link::Plan& plan) {
+  if (plan.threshold != 0 || plan.sustained != Duration(0) || plan.cooldown != Duration(0) ||
+      plan.look_back != Duration(0) || plan.look_back_hz != 0) {
+    return Fail(ErrorKind::kInvalid,
+                R"(only a trigger has a threshold, "for", "cooldown" or "look_back")");
+  }
+  SONDE_TRY(CheckSpan("every", plan.every, kShortest, kLongest));
+  if (plan.every < plan.run.duration) {
+    return Fail(ErrorKind::kInvalid,
+                R"(runs of {} every {} would overlap; raise "every" or lower "duration")",
+                FormatDuration(plan.run.duration), FormatDuration(plan.every));
+  }
+  return CheckSpan("jitter", plan.jitter, Duration(0), plan.every);
+}
+
+Status CheckLookBack(const link::Plan& plan) {
+  if (plan.look_back == Duration(0)) {
+    if (plan.look_back_hz == 0) return {};
+    return Fail(ErrorKind::kInvalid, R"("look_back_hz" needs "look_back")");
+  }
+  // The other kinds take a sample for each event, so no rate makes them cheap to leave running.
+  if (plan.run.kind != "cpu" && plan.run.kind != "wall") {
+    return Fail(ErrorKind::kInvalid, R"("look_back" is for the kinds cpu and wall, not {})",
+                plan.run.kind);
+  }
+  SONDE_TRY(CheckSpan("look_back", plan.look_back, kShortest, kMaxLookBack));
+  return CheckCount("look_back_hz", plan.look_back_hz, kMaxLookBackHz);
+}
+
+Status CheckTrigger(const link::Plan& plan) {
+  if (plan.every != Duration(0) || plan.jitter != Duration(0)) {
+    return Fail(ErrorKind::kInvalid, R"(only a schedule has "every" or "jitter")");
+  }
+  SONDE_TRY(CheckChoice("condition", plan.condition, "cpu, memory, sdk"));
+  if (plan.condition != "sdk") {
+    SONDE_TRY(ParseThreshold(plan.condition, FormatThreshold(plan.condition, plan.threshold)));
+    SONDE_TRY(CheckSpan("for", plan.sustained, Duration(0), std::chrono::days(1)));
+  } else if (plan.threshold != 0 || plan.sustained != Duration(0)) {
+    return Fail(ErrorKind::kInvalid, R"(a trigger that the SDK fires has no threshold or "for")");
+  }
+  SONDE_TRY(CheckSpan("cooldown", plan.cooldown, kShortest, kLongest));
+  return CheckLookBack(plan);
+}
+
+}  // namespace
+
+Status CheckPlan(const link::Plan& plan) {
+  SONDE_TRY(CheckText(plan.condition == "sdk" ? "sdk" : "name", plan.name, kMaxNameSize));
+  SONDE_TRY(CheckRun(plan.run));
+  return plan.condition.empty() ? CheckSchedule(plan) : CheckTrigger(plan);
+}
+
+std::string_view KindOfPlan(const link::Plan& plan) {
+  return plan.condition.empty() ? "schedule" : "trigger";
+}
+
+Result<int64_t> ParseThreshold(std::string_view condition, std::string_view text) {
+  const std::string_view number = text.substr(0, text.find_first_not_of("0123456789."));
+  const std::string_view name = Trim(text.substr(number.size()));
+  if (condition == "cpu") {
+    if (const auto value = Scale(number, 10, kMaxCpu); value && name == "%") return *value;
+    return Fail(ErrorKind::kInvalid,
+                "{} is not a share of one CPU from 0.1% to {}%; give one like 80%, or 200% for two",
+                Quote(text), kMaxCpu / 10);
+  }
+  if (const auto* unit = std::ranges::find(kSizeUnits, name, &Unit::name);
+      unit != kSizeUnits.end()) {
+    if (const auto value = Scale(number, unit->size, kMaxMemory)) return *value;
+  }
+  return Fail(ErrorKind::kInvalid,
+              "{} is not a size from 1B to 1024TiB; give one like 512MiB, 1.5GiB or 2GB",
+              Quote(text));
+}
+
+std::string FormatThreshold(std::string_view condition, int64_t threshold) {
+  if (condition == "cpu") {
+    if (threshold % 10 == 0) return fmt::format("{}%", threshold / 10);
+    return fmt::format("{}.{}%", threshold / 10, threshold % 10);
+  }
+  const auto* unit = std::ranges::find_if(
+      kSizeUnits, [threshold](const Unit& known) { return threshold % known.size == 0; });
+  return fmt::format("{}{}", threshold / unit->size, unit->name);
+}
+
+}  // namespace sonde
