@@ -24,4 +24,5 @@ sonde_flatbuffers(profile)
 
 sonde_flatbuffers(link)
 target_sources(sonde_schema PRIVATE link_message.cc)
+target_sources(sonde_schema PRIVATE link_batch.cc)
 target_sources(sonde_schema PRIVATE plan_rules.cc)
