@@ -87,6 +87,15 @@ Result<Database> Database::Open(const std::string& path) {
   return database;
 }
 
+Result<Database> Database::OpenForReading(const std::string& path) {
+  sqlite3* handle = nullptr;
+  const int code = sqlite3_open_v2(path.c_str(), &handle, SQLITE_OPEN_READONLY, nullptr);
+  Database database(handle);
+  if (code != SQLITE_OK) return database.LastError().Within("cannot open " + path);
+  sqlite3_busy_timeout(handle, kBusyTimeoutMilliseconds);
+  return database;
+}
+
 Status Database::Migrate(int32_t application_id, std::span<const std::string_view> steps) {
   return Transaction([&]() -> Status {
     SONDE_ASSIGN(const int64_t owner, QueryInteger("PRAGMA application_id"));
@@ -115,7 +124,15 @@ Status Database::ExecuteScript(std::string_view sql) {
 }
 
 Status Database::Transaction(const std::function<Status()>& body) {
-  SONDE_TRY(ExecuteScript("BEGIN IMMEDIATE"));
+  return Enclose("BEGIN IMMEDIATE", body);
+}
+
+Status Database::Snapshot(const std::function<Status()>& body) { return Enclose("BEGIN", body); }
+
+bool Database::InTransaction() const { return sqlite3_get_autocommit(database_.get()) == 0; }
+
+Status Database::Enclose(std::string_view begin, const std::function<Status()>& body) {
+  SONDE_TRY(ExecuteScript(begin));
   // Also covers an exception from `body`, and errors after which SQLite has rolled back by itself.
   const auto roll_back = [](sqlite3* database) {
     if (sqlite3_get_autocommit(database) != 0) return;

@@ -60,6 +60,8 @@ class Database {
  public:
   // Opens or creates `path` (mode 0600) in WAL mode with synchronous=FULL. ":memory:" has no file.
   static Result<Database> Open(const std::string& path);
+  // Opens a file that exists, and never changes it.
+  static Result<Database> OpenForReading(const std::string& path);
 
   // Brings the schema up to date: steps[n] is the SQL from version n to n + 1, so released steps
   // never change. Refuses, with kConflict, a file of another application or from a later release.
@@ -96,6 +98,9 @@ class Database {
 
   // Commits if `body` succeeds, else rolls back. Does not nest.
   Status Transaction(const std::function<Status()>& body);
+  // The queries of `body` all see the same state, and hold up no writer. Does not nest.
+  Status Snapshot(const std::function<Status()>& body);
+  bool InTransaction() const;
 
  private:
   struct Close {
@@ -104,6 +109,7 @@ class Database {
 
   explicit Database(sqlite3* database) : database_(database) {}
 
+  Status Enclose(std::string_view begin, const std::function<Status()>& body);
   Result<Statement> Prepare(std::string_view sql);
   int64_t Changes() const;
   Error LastError() const;

@@ -6,13 +6,14 @@ BUILD_PACKAGES=(
   libbpf-dev libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev libcli11-dev
   libflatbuffers-dev libfmt-dev libspdlog-dev libre2-dev libprotozero-dev libsqlite3-dev libssl-dev
   libelf-dev libdw-dev libiberty-dev libzstd-dev zlib1g-dev libdebuginfod-dev liblzma-dev
+  libtomlplusplus-dev
 )
 # shellcheck disable=SC2034  # The arrays below are for the scripts that source this one.
 DEMO_PACKAGES=(golang-go)
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   git libc6-dbg catch2 librapidcheck-dev golang-go sqlite3 python3 curl openssl
-  libgoogle-perftools-dev
+  libgoogle-perftools-dev nginx-light tinyproxy-bin libfaketime
   qemu-system-x86 busybox-static cpio lld mold dwz xz-utils libjemalloc2
 )
 # shellcheck disable=SC2034

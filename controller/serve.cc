@@ -14,6 +14,8 @@
 #include "base/unique_fd.h"
 #include "controller/api/router.h"
 #include "controller/auth/authority.h"
+#include "controller/store/credential_store.h"
+#include "controller/store/fleet_store.h"
 #include "controller/store/sqlite_store.h"
 #include "net/endpoint.h"
 
@@ -54,7 +56,8 @@ std::vector<std::string> CertificateHosts(const std::string& listen) {
 // Stored as one value, so that no crash can part the key from its certificate.
 Result<KeyPair> LoadAuthority(Store& store) {
   SONDE_ASSIGN(const KeyPair fresh, CreateAuthority());
-  SONDE_ASSIGN(const auto pem, store.SetOnce("authority", fresh.certificate + fresh.private_key));
+  SONDE_ASSIGN(const auto pem,
+               store.credentials().SetOnce("authority", fresh.certificate + fresh.private_key));
   const size_t key = pem.rfind("-----BEGIN ");
   if (key == std::string::npos) return Fail("the stored certificate authority is damaged");
   return KeyPair{pem.substr(0, key), pem.substr(key)};
@@ -95,7 +98,7 @@ Status Serve(const ControllerOptions& options) {
   SONDE_ASSIGN(const std::string pin, PinOfCertificate(authority.certificate));
   Services services(*store, pin);
   SONDE_TRY(services.credentials.IssueFirstTokens(options.data, WallNow()));
-  SONDE_TRY(store->DisconnectAbandonedAgents(WallNow()));
+  SONDE_TRY(store->fleet().DisconnectAbandonedAgents(WallNow()));
   // Before any agent connects, so that none starts a run that expired while we were down.
   SONDE_TRY(services.sessions.PassTime(WallNow()));
 

@@ -7,6 +7,7 @@
 #include "controller/fleet/agents.h"
 #include "controller/query/aggregate.h"
 #include "controller/sessions/state.h"
+#include "controller/store/session_store.h"
 #include "profile/formats/format.h"
 #include "profile/top.h"
 
@@ -108,8 +109,8 @@ Status PostSession(const Call& call) {
 
 Status GetSessions(const Call& call) {
   SONDE_ASSIGN(const Page page, PageOf(call));
-  SONDE_ASSIGN(auto sessions,
-               call.services.store.ListSessions(page.cursor.value_or(INT64_MAX), page.limit + 1));
+  SONDE_ASSIGN(auto sessions, call.services.store.sessions().ListSessions(
+                                  page.cursor.value_or(INT64_MAX), page.limit + 1));
   const auto next =
       page.Trim<Session>(sessions, [](const auto& last) { return last.record.position; });
   SONDE_ASSIGN(std::string json, SessionsJson(sessions, next));

@@ -7,7 +7,7 @@
 #include "controller/fleet/registry.h"
 #include "controller/sessions/sessions.h"
 #include "controller/sessions/uploads.h"
-#include "controller/store/store.h"
+#include "controller/store/session_store.h"
 
 namespace sonde {
 

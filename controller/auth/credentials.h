@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "controller/store/store.h"
+#include "controller/store/credential_store.h"
 
 namespace sonde {
 

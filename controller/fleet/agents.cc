@@ -1,5 +1,7 @@
 #include "controller/fleet/agents.h"
 
+#include <functional>
+
 #include "base/text.h"
 
 namespace sonde {
@@ -29,7 +31,7 @@ Result<std::vector<AgentRecord>> Scan(Store& store, int64_t position, size_t lim
                                       const std::function<bool(const AgentRecord&)>& wanted) {
   std::vector<AgentRecord> found;
   while (true) {
-    SONDE_ASSIGN(auto batch, store.ListAgents(position, kBatch));
+    SONDE_ASSIGN(auto batch, store.fleet().ListAgents(position, kBatch));
     for (AgentRecord& agent : batch) {
       if (found.size() == limit) return found;
       position = agent.position;
@@ -88,7 +90,7 @@ Result<std::vector<AgentRecord>> SelectAgents(Store& store, const Selector& sele
 }
 
 Result<AgentRecord> FindAgent(Store& store, std::string_view id_or_name) {
-  SONDE_ASSIGN(auto by_id, store.FindAgent(id_or_name));
+  SONDE_ASSIGN(auto by_id, store.fleet().FindAgent(id_or_name));
   if (by_id) return *std::move(by_id);
   const auto has_name = [&](const AgentRecord& agent) { return agent.facts.name == id_or_name; };
   SONDE_ASSIGN(auto named, Scan(store, 0, 2, has_name));

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "controller/store/store.h"
+#include "controller/store/fleet_store.h"
 #include "profile/selector.h"
 #include "schema/link_message.h"
 

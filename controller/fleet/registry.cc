@@ -8,7 +8,7 @@ namespace sonde {
 Result<std::string> Registry::Connect(const Arrival& arrival,
                                       std::shared_ptr<Connection> connection) {
   const std::lock_guard arrival_lock(arrival_mutex_);
-  SONDE_ASSIGN(const auto id, store_.ConnectAgent(arrival));
+  SONDE_ASSIGN(const auto id, store_.fleet().ConnectAgent(arrival));
   if (!id) return Fail(ErrorKind::kDenied, "this agent is not enrolled");
   // Before others can find the connection, so that nothing is sent ahead of it.
   connection->Send(link::Welcome{.agent_id = *id});
@@ -36,7 +36,7 @@ Status Registry::Disconnect(const std::string& agent_id, const Connection& conne
       connections_.erase(found);
     }
   }
-  return store_.DisconnectAgent(agent_id, connection.id(), now);
+  return store_.fleet().DisconnectAgent(agent_id, connection.id(), now);
 }
 
 std::shared_ptr<Connection> Registry::Find(const std::string& agent_id) const {

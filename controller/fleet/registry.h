@@ -7,7 +7,7 @@
 #include <string>
 
 #include "controller/fleet/connection.h"
-#include "controller/store/store.h"
+#include "controller/store/fleet_store.h"
 
 namespace sonde {
 

@@ -7,6 +7,7 @@
 #include "controller/fleet/agents.h"
 #include "controller/sessions/overlap.h"
 #include "controller/sessions/state.h"
+#include "controller/store/window_store.h"
 #include "profile/encoding.h"
 #include "profile/filter.h"
 #include "profile/merge.h"
@@ -57,7 +58,7 @@ Result<Profile> WithoutProcesses(Profile rest, const std::vector<std::string>& p
 
 Status AddWindow(Store& store, const WindowRecord& window, const RunShare& share,
                  const MergeOptions& options, ProfileMerger& merger) {
-  SONDE_ASSIGN(const auto bytes, store.ReadWindow(window.id));
+  SONDE_ASSIGN(const auto bytes, store.windows().ReadWindow(window.id));
   if (!bytes) return Fail("it is gone");
   SONDE_ASSIGN(Profile profile, DecodeProfile(*bytes, kMaxUploadBytes));
   if (!share.pids_left_out.empty()) {
@@ -105,7 +106,7 @@ Result<Profile> Aggregate(Store& store, const Session& session, const Selector& 
     if (!shares[i].reason.empty())
       notes.insert(fmt::format("agent {}: {}", Quote(run.agent_name), shares[i].reason));
     if (shares[i].left_out) continue;
-    SONDE_ASSIGN(const auto windows, store.ListWindows(session.record.id, run.agent_id));
+    SONDE_ASSIGN(const auto windows, store.windows().ListWindows(session.record.id, run.agent_id));
     for (const WindowRecord& window : windows) {
       options.superseded = &window != &windows.back();
       // Whatever its kind, this is not a mistake in the query.

@@ -1,7 +1,7 @@
 // A session's windows as one profile. Any thread may call it.
 #pragma once
 
-#include "controller/store/store.h"
+#include "controller/store/session_store.h"
 #include "profile/profile.h"
 #include "profile/selector.h"
 

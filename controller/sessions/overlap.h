@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/result.h"
-#include "controller/store/records.h"
+#include "controller/store/session_store.h"
 
 namespace sonde {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/result.h"
-#include "controller/store/records.h"
+#include "controller/store/session_store.h"
 
 namespace sonde {
 

@@ -7,6 +7,7 @@
 #include "controller/sessions/overlap.h"
 #include "controller/sessions/request.h"
 #include "controller/sessions/state.h"
+#include "controller/store/fleet_store.h"
 
 namespace sonde {
 namespace {
@@ -43,7 +44,7 @@ Result<Session> Sessions::Start(const SessionRequest& request, const std::string
                                 const std::optional<std::string>& key, WallTime now) {
   SONDE_TRY(CheckRequest(request));
   if (key) {
-    SONDE_ASSIGN(auto earlier, store_.FindSessionByKey(token_id, *key));
+    SONDE_ASSIGN(auto earlier, store_.sessions().FindSessionByKey(token_id, *key));
     if (earlier) return Repeat(*std::move(earlier), request);
   }
   Session session{{.id = ToHex(RandomBytes(8)),
@@ -53,7 +54,7 @@ Result<Session> Sessions::Start(const SessionRequest& request, const std::string
                    .idempotency_key = key}};
   SONDE_ASSIGN(const auto agents, ChooseAgents(request));
   SONDE_ASSIGN(session.runs, PlanRuns(request, agents));
-  SONDE_ASSIGN(const bool added, store_.AddSession(session));
+  SONDE_ASSIGN(const bool added, store_.sessions().AddSession(session));
   // A request with the same key came in between, and is found this time.
   if (!added) return Start(request, token_id, key, now);
 
@@ -64,13 +65,13 @@ Result<Session> Sessions::Start(const SessionRequest& request, const std::string
 }
 
 Result<Session> Sessions::Find(std::string_view id) {
-  SONDE_ASSIGN(auto session, store_.FindSession(id));
+  SONDE_ASSIGN(auto session, store_.sessions().FindSession(id));
   if (!session) return Fail(ErrorKind::kNotFound, "there is no session {}", Quote(id));
   return *std::move(session);
 }
 
 Result<Session> Sessions::Cancel(std::string_view id, WallTime now) {
-  SONDE_TRY(store_.CancelSession(id));
+  SONDE_TRY(store_.sessions().CancelSession(id));
   SONDE_ASSIGN(const Session session, Find(id));
   for (const RunRecord& run : session.runs) {
     if (HasEnded(run.progress.state)) continue;
@@ -83,28 +84,29 @@ Result<Session> Sessions::Cancel(std::string_view id, WallTime now) {
 Status Sessions::OnReport(const std::string& agent_id, const link::RunReport& report,
                           WallTime now) {
   bool finished_now = false;
-  SONDE_TRY(store_.ChangeRun(report.session, agent_id, [&](const auto&, const RunRecord& run) {
-    RunProgress next = AfterReport(run.progress, report, now);
-    finished_now = next.finished && !run.progress.finished;
-    return next;
-  }));
+  SONDE_TRY(
+      store_.sessions().ChangeRun(report.session, agent_id, [&](const auto&, const RunRecord& run) {
+        RunProgress next = AfterReport(run.progress, report, now);
+        finished_now = next.finished && !run.progress.finished;
+        return next;
+      }));
   if (finished_now) Tell(agent_id);
   return {};
 }
 
 Status Sessions::PassTime(WallTime now) {
-  SONDE_ASSIGN(const auto runs, store_.ListRunsUnderWay());
+  SONDE_ASSIGN(const auto runs, store_.sessions().ListRunsUnderWay());
   for (const auto& [session, run] : runs) SONDE_TRY(PassTime(session, run, now));
-  return store_.PurgeEmbeddedAgents(now - kEmbeddedAgentsKept);
+  return store_.fleet().PurgeEmbeddedAgents(now - kEmbeddedAgentsKept);
 }
 
 Status Sessions::PassTime(const SessionRecord& session, const RunRecord& run, WallTime now) {
   if (AfterTime(session, run, now) == run.progress) return {};
   // Decided again inside the transaction, as the agent may have spoken since.
-  SONDE_TRY(store_.ChangeRun(session.id, run.agent_id,
-                             [&](const SessionRecord& latest, const RunRecord& latest_run) {
-                               return AfterTime(latest, latest_run, now);
-                             }));
+  SONDE_TRY(store_.sessions().ChangeRun(
+      session.id, run.agent_id, [&](const SessionRecord& latest, const RunRecord& latest_run) {
+        return AfterTime(latest, latest_run, now);
+      }));
   Tell(run.agent_id);
   return {};
 }
@@ -113,7 +115,7 @@ void Sessions::Tell(const std::string& agent_id) {
   const auto connection = registry_.Find(agent_id);
   if (!connection) return;
   const Status sent = connection->SendWanted([&]() -> Result<link::Wanted> {
-    SONDE_ASSIGN(const auto runs, store_.ListUnfinishedRuns(agent_id));
+    SONDE_ASSIGN(const auto runs, store_.sessions().ListUnfinishedRuns(agent_id));
     return WantedOf(runs);
   });
   if (sent) return;

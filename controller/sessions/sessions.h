@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "controller/fleet/registry.h"
-#include "controller/store/store.h"
+#include "controller/store/session_store.h"
 
 namespace sonde {
 

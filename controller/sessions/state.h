@@ -11,7 +11,7 @@
 #include <string>
 #include <string_view>
 
-#include "controller/store/records.h"
+#include "controller/store/session_store.h"
 #include "schema/link_message.h"
 
 namespace sonde {

@@ -57,9 +57,9 @@ Result<link::Receipt> Uploads::Receive(const std::string& agent_id, const link::
                                        WallTime now) {
   const link::Receipt committed{.id = chunk.id, .state = link::Receipt::State::kCommitted};
   if (chunk.id.cut != 0) return Reject(agent_id, chunk, "no such cut was asked for");
-  SONDE_ASSIGN(const bool known, store_.HasWindow(IdOf(agent_id, chunk)));
+  SONDE_ASSIGN(const bool known, store_.windows().HasWindow(IdOf(agent_id, chunk)));
   if (known) return committed;
-  SONDE_ASSIGN(const auto found, store_.FindRun(chunk.session, agent_id));
+  SONDE_ASSIGN(const auto found, store_.sessions().FindRun(chunk.session, agent_id));
   if (!found) return Reject(agent_id, chunk, "the agent has no run in that session");
   if (found->run.progress.finished) return Reject(agent_id, chunk, "its run is over");
   if (chunk.size > link::kMaxUploadBytes) {
@@ -76,11 +76,12 @@ Result<link::Receipt> Uploads::Receive(const std::string& agent_id, const link::
 
   const Result<Profile> profile = DecodeProfile(bytes, kMaxUploadBytes);
   if (!profile) return Reject(agent_id, chunk, profile.error().message);
-  SONDE_ASSIGN(const auto booted, store_.FindBoot(agent_id, chunk.boot_id));
+  SONDE_ASSIGN(const auto booted, store_.fleet().FindBoot(agent_id, chunk.boot_id));
   const WindowRecord window = PlaceWindow(agent_id, chunk, booted, found->session.created, now);
-  SONDE_TRY(store_.CommitWindow(window, bytes, [&](const SessionRecord&, const RunRecord& run) {
-    return WithWindow(run.progress, profile->quality, window.end - window.start, now);
-  }));
+  SONDE_TRY(
+      store_.windows().CommitWindow(window, bytes, [&](const SessionRecord&, const RunRecord& run) {
+        return WithWindow(run.progress, profile->quality, window.end - window.start, now);
+      }));
   return committed;
 }
 

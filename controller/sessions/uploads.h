@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include "controller/store/store.h"
+#include "controller/store/window_store.h"
 #include "profile/quality.h"
 #include "schema/link_message.h"
 

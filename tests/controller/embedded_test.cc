@@ -5,6 +5,7 @@
 #include "controller/fleet/agents.h"
 #include "controller/query/aggregate.h"
 #include "controller/sessions/state.h"
+#include "controller/store/fleet_store.h"
 #include "profile/builder.h"
 #include "profile/truncate.h"
 #include "tests/controller/rig.h"
@@ -122,7 +123,7 @@ TEST_CASE_METHOD(EmbeddedTest,
   CHECK(Start({}).runs.size() == 1);
   Must(services.sessions.PassTime(WallNow() + 2h));
   CHECK(Find(session).runs.at(0).progress.state == RunState::kExpired);
-  CHECK_FALSE(Must(store->FindAgent(session.runs.at(0).agent_id)));
+  CHECK_FALSE(Must(store->fleet().FindAgent(session.runs.at(0).agent_id)));
 
   ConnectSdk({.embedded = true, .leftover = true});
   CHECK(Must(SelectAgents(*store, {})).size() == 1);
@@ -138,9 +139,9 @@ TEST_CASE_METHOD(EmbeddedTest, "an SDK that never had a run is forgotten an hour
   const std::string id = sdk->inbox->Last<link::Welcome>().agent_id;
   sdk.reset();
   Must(services.sessions.PassTime(WallNow() + 50min));
-  CHECK(Must(store->FindBoot(id, "boot")));
+  CHECK(Must(store->fleet().FindBoot(id, "boot")));
   Must(services.sessions.PassTime(WallNow() + 70min));
-  CHECK_FALSE(Must(store->FindBoot(id, "boot")));
+  CHECK_FALSE(Must(store->fleet().FindBoot(id, "boot")));
   CHECK(Must(SelectAgents(*store, {})).size() == 1);
 }
 

@@ -1,5 +1,6 @@
 #include "controller/api/agent_link.h"
 #include "controller/sessions/state.h"
+#include "controller/store/fleet_store.h"
 #include "profile/truncate.h"
 #include "tests/controller/rig.h"
 #include "tests/support/test.h"
@@ -99,7 +100,7 @@ TEST_CASE_METHOD(Rig, "an agent with a label past the limits is refused and not 
   CHECK(agent.inbox->Last<link::Problem>().code == link::Problem::Code::kRefused);
   CHECK_THAT(agent.inbox->Last<link::Problem>().message, Has("255 bytes"));
   CHECK(agent.inbox->closed);
-  CHECK(Must(store->ListAgents(0, 10)).empty());
+  CHECK(Must(store->fleet().ListAgents(0, 10)).empty());
 }
 
 TEST_CASE_METHOD(Rig, "an agent is refused a label that the controller's own would hide") {
@@ -107,7 +108,7 @@ TEST_CASE_METHOD(Rig, "an agent is refused a label that the controller's own wou
   const ScriptedAgent agent(*this, "web", {{key, "db"}});
   CHECK(agent.inbox->Last<link::Problem>().code == link::Problem::Code::kRefused);
   CHECK_THAT(agent.inbox->Last<link::Problem>().message, Has('"' + key + '"'));
-  CHECK(Must(store->ListAgents(0, 10)).empty());
+  CHECK(Must(store->fleet().ListAgents(0, 10)).empty());
 }
 
 TEST_CASE_METHOD(Rig, "past the memory budget the idlest unfinished upload starts again") {

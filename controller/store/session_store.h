@@ -1,7 +1,8 @@
-// What the controller keeps. Times are on the controller's clock.
+// The part of the Store that holds sessions and their runs.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,11 +10,10 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/result.h"
+#include "controller/store/fleet_store.h"
 
 namespace sonde {
-
-// From viewer up, each may do all that those before it may. An agent's token only enrols.
-enum class Role { kAgent, kViewer, kOperator, kAdmin };
 
 enum class RunState {
   kPending,
@@ -28,71 +28,10 @@ enum class RunState {
 };
 
 // The API and the database both use these names.
-std::string_view NameOf(Role role);
 std::string_view NameOf(RunState state);
-std::optional<Role> ParseRole(std::string_view name);
 std::optional<RunState> ParseRunState(std::string_view name);
 
 inline bool HasEnded(RunState state) { return state >= RunState::kDone; }
-
-using AgentLabels = std::map<std::string, std::string>;
-
-struct TokenRecord {
-  std::string id;
-  std::string secret_hash;
-  Role role = Role::kViewer;
-  std::string name;
-  WallTime created;
-
-  bool operator==(const TokenRecord&) const = default;
-};
-
-// What an agent says of itself on each connection.
-struct AgentFacts {
-  std::string name;
-  AgentLabels labels;
-  std::string release;
-  std::string hostname;
-  std::string kernel;
-  std::string architecture;
-  std::vector<std::string> samplers;
-  std::vector<std::string> notices;
-  bool embedded = false;  // Inside a program, and so ephemeral.
-  bool leftover = false;  // Its process has ended, and another connects to upload what it left.
-  bool durable = true;
-  std::string boot_id;
-  std::string process;  // Names an embedded agent's process.
-
-  bool operator==(const AgentFacts&) const = default;
-};
-
-struct Presence {
-  bool online = false;
-  WallTime since;  // When it last connected or disconnected.
-
-  bool operator==(const Presence&) const = default;
-};
-
-struct AgentRecord {
-  int64_t position = 0;  // Given by the store; rises with each enrolment.
-  std::string id;
-  AgentFacts facts;
-  WallTime enrolled;
-  Presence presence;
-};
-
-// An agent's arrival on one connection.
-struct Arrival {
-  std::string secret_hash;
-  // Only when it comes with a join token: that token's id, and the id for the agent if it is new.
-  std::string join_token_id;
-  std::string new_id;
-  std::string connection;  // Unique.
-  AgentFacts facts;
-  std::string boot_id;
-  WallTime booted;  // When its boot clock read zero.
-  WallTime now;
-};
 
 // What was asked for, in the words of the API.
 struct SessionRequest {
@@ -166,22 +105,32 @@ struct SessionRun {
   RunRecord run;
 };
 
-struct WindowId {
-  std::string agent_id;
-  int64_t epoch = 0;
-  int64_t sequence = 0;
+// Gives a run's next progress. It runs inside a transaction, so it must not call the store, and it
+// may run more than once.
+using RunChange = std::function<Result<RunProgress>(const SessionRecord&, const RunRecord&)>;
 
-  bool operator==(const WindowId&) const = default;
-};
+class SessionStore {
+ public:
+  virtual ~SessionStore() = default;
 
-struct WindowRecord {
-  WindowId id;
-  std::string session_id;
-  WallTime start;
-  WallTime end;
-  bool estimated = false;  // Its boot never connected, so the times are a guess.
+  // False, and nothing changes, if its creator has used its idempotency key.
+  virtual Result<bool> AddSession(const Session& session) = 0;
+  virtual Result<std::optional<Session>> FindSession(std::string_view id) = 0;
+  virtual Result<std::optional<Session>> FindSessionByKey(std::string_view created_by,
+                                                          std::string_view key) = 0;
+  // Newest first, from the one before `position`.
+  virtual Result<std::vector<Session>> ListSessions(int64_t position, int64_t limit) = 0;
+  // Does nothing to a session whose runs have all ended.
+  virtual Status CancelSession(std::string_view id) = 0;
 
-  bool operator==(const WindowRecord&) const = default;
+  virtual Result<std::optional<SessionRun>> FindRun(std::string_view session_id,
+                                                    std::string_view agent_id) = 0;
+  // Oldest first.
+  virtual Result<std::vector<SessionRun>> ListUnfinishedRuns(std::string_view agent_id) = 0;
+  virtual Result<std::vector<SessionRun>> ListRunsUnderWay() = 0;
+  // Does nothing if there is no such run.
+  virtual Status ChangeRun(std::string_view session_id, std::string_view agent_id,
+                           const RunChange& change) = 0;
 };
 
 }  // namespace sonde

@@ -1,0 +1,90 @@
+// The part of the Store that holds agents and their boots.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/result.h"
+#include "controller/store/store.h"
+
+namespace sonde {
+
+using AgentLabels = std::map<std::string, std::string>;
+
+// What an agent says of itself on each connection.
+struct AgentFacts {
+  std::string name;
+  AgentLabels labels;
+  std::string release;
+  std::string hostname;
+  std::string kernel;
+  std::string architecture;
+  std::vector<std::string> samplers;
+  std::vector<std::string> notices;
+  bool embedded = false;  // Inside a program, and so ephemeral.
+  bool leftover = false;  // Its process has ended, and another connects to upload what it left.
+  bool durable = true;
+  std::string boot_id;
+  std::string process;  // Names an embedded agent's process.
+
+  bool operator==(const AgentFacts&) const = default;
+};
+
+struct Presence {
+  bool online = false;
+  WallTime since;  // When it last connected or disconnected.
+
+  bool operator==(const Presence&) const = default;
+};
+
+struct AgentRecord {
+  int64_t position = 0;  // Given by the store; rises with each enrolment.
+  std::string id;
+  AgentFacts facts;
+  WallTime enrolled;
+  Presence presence;
+};
+
+// An agent's arrival on one connection.
+struct Arrival {
+  std::string secret_hash;
+  // Only when it comes with a join token: that token's id, and the id for the agent if it is new.
+  std::string join_token_id;
+  std::string new_id;
+  std::string connection;  // Unique.
+  AgentFacts facts;
+  std::string boot_id;
+  WallTime booted;  // When its boot clock read zero.
+  WallTime now;
+};
+
+class FleetStore {
+ public:
+  virtual ~FleetStore() = default;
+
+  // Marks the agent with that secret online, first enrolling it if it is new and brings a join
+  // token. Returns its id.
+  virtual Result<std::optional<std::string>> ConnectAgent(const Arrival& arrival) = 0;
+  // Does nothing if a later connection has replaced `connection`.
+  virtual Status DisconnectAgent(std::string_view id, std::string_view connection,
+                                 WallTime now) = 0;
+  // For when the controller starts: the connections that it left open are gone.
+  virtual Status DisconnectAbandonedAgents(WallTime now) = 0;
+  virtual Result<bool> IsAgentSecret(std::string_view secret_hash) = 0;
+  virtual Result<std::optional<AgentRecord>> FindAgent(std::string_view id) = 0;
+  // Forgets the embedded agents that have been offline since `before`. Of one that has runs, enough
+  // is kept for its results to stand and its late windows to land.
+  virtual Status PurgeEmbeddedAgents(WallTime before) = 0;
+  // Oldest first, from the one after `position`. Embedded agents that are gone are left out.
+  virtual Result<std::vector<AgentRecord>> ListAgents(int64_t position, int64_t limit) = 0;
+  // When that boot's clock read zero, if the agent connected during it.
+  virtual Result<std::optional<WallTime>> FindBoot(std::string_view agent_id,
+                                                   std::string_view boot_id) = 0;
+};
+
+}  // namespace sonde

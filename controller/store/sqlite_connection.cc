@@ -1,0 +1,90 @@
+#include "controller/store/sqlite_connection.h"
+
+#include <memory>
+#include <utility>
+
+namespace sonde {
+namespace {
+
+// The connection that this thread is using, so that nested calls stay in its transaction.
+struct Held {
+  const SqliteConnection* owner = nullptr;
+  Database* database = nullptr;
+};
+thread_local Held held;
+
+Status AsStoreError(const Status& status) {
+  if (status) return {};
+  const Error& error = status.error();
+  const bool passing = error.kind == ErrorKind::kUnavailable || error.kind == ErrorKind::kLimit;
+  return Error{passing ? ErrorKind::kUnavailable : ErrorKind::kFailure,
+               "the controller's database failed: " + error.message};
+}
+
+}  // namespace
+
+Status SqliteConnection::Write(const std::function<Status()>& body) {
+  Status inner;
+  const Status outer = WithWriter([&](Database& database) {
+    if (database.InTransaction()) return inner = body();
+    return database.Transaction([&] { return inner = body(); });
+  });
+  return inner ? outer : inner;
+}
+
+Status SqliteConnection::Read(const std::function<Status()>& body) {
+  Status inner;
+  const Status outer = WithReader([&](Database& database) {
+    if (database.InTransaction()) return inner = body();
+    return database.Snapshot([&] { return inner = body(); });
+  });
+  return inner ? outer : inner;
+}
+
+Status SqliteConnection::WithWriter(const std::function<Status(Database&)>& body) {
+  const std::lock_guard lock(writer_mutex_);
+  return Hold(writer_, body);
+}
+
+Status SqliteConnection::WithReader(const std::function<Status(Database&)>& body) {
+  if (held.owner == this) return AsStoreError(body(*held.database));
+  if (path_ == ":memory:") return WithWriter(body);
+  Result<Database> reader = TakeReader();
+  if (!reader) return AsStoreError(reader.error());
+  Status status = Hold(*reader, body);
+  const std::lock_guard lock(readers_mutex_);
+  idle_readers_.push_back(*std::move(reader));
+  return status;
+}
+
+Status SqliteConnection::EachRow(const std::function<Result<Statement>(Database&)>& query,
+                                 const std::function<Status(const Statement&)>& take) {
+  return WithReader([&](Database& database) -> Status {
+    SONDE_ASSIGN(Statement statement, query(database));
+    while (true) {
+      SONDE_ASSIGN(const bool found, statement.Step());
+      if (!found) return {};
+      SONDE_TRY(take(statement));
+    }
+  });
+}
+
+Status SqliteConnection::Hold(Database& database, const std::function<Status(Database&)>& body) {
+  Held before = std::exchange(held, {this, &database});
+  const auto restore = [](Held* earlier) { held = *earlier; };
+  const std::unique_ptr<Held, decltype(restore)> guard(&before, restore);
+  return AsStoreError(body(database));
+}
+
+Result<Database> SqliteConnection::TakeReader() {
+  std::unique_lock lock(readers_mutex_);
+  if (idle_readers_.empty()) {
+    lock.unlock();
+    return Database::OpenForReading(path_);
+  }
+  Database reader = std::move(idle_readers_.back());
+  idle_readers_.pop_back();
+  return reader;
+}
+
+}  // namespace sonde

@@ -1,0 +1,132 @@
+#include "controller/store/fleet_store.h"
+#include "controller/store/sqlite_connection.h"
+#include "controller/store/sqlite_topics.h"
+
+namespace sonde {
+namespace {
+
+constexpr std::string_view kSelectAgents =
+    "SELECT position, id, name, labels, release, hostname, kernel, architecture, samplers, notices,"
+    " embedded, leftover, durable, boot, process, enrolled, connection IS NOT NULL, since FROM "
+    "agents ";
+
+Result<AgentRecord> ReadAgent(const Statement& row) {
+  Columns in(row);
+  return AgentRecord{.position = in.Integer(),
+                     .id = in.Text(),
+                     .facts = {.name = in.Text(),
+                               .labels = in.Labels(),
+                               .release = in.Text(),
+                               .hostname = in.Text(),
+                               .kernel = in.Text(),
+                               .architecture = in.Text(),
+                               .samplers = in.List(),
+                               .notices = in.List(),
+                               .embedded = in.Flag(),
+                               .leftover = in.Flag(),
+                               .durable = in.Flag(),
+                               .boot_id = in.Text(),
+                               .process = in.Text()},
+                     .enrolled = in.Time(),
+                     .presence = {.online = in.Flag(), .since = in.Time()}};
+}
+
+class SqliteFleetStore final : public FleetStore {
+ public:
+  explicit SqliteFleetStore(SqliteConnection& db) : db_(db) {}
+
+  Result<std::optional<std::string>> ConnectAgent(const Arrival& arrival) override {
+    std::optional<std::string> id;
+    SONDE_TRY(db_.Write([&]() -> Status {
+      if (!arrival.join_token_id.empty()) {
+        SONDE_TRY(db_.Execute(
+            "INSERT INTO agents (id, secret_hash, join_token, enrolled) VALUES (?, ?, ?, ?)"
+            " ON CONFLICT (secret_hash) DO NOTHING",
+            arrival.new_id, arrival.secret_hash, arrival.join_token_id, ToColumn(arrival.now)));
+      }
+      SONDE_ASSIGN(id, db_.One(ReadText, "SELECT id FROM agents ", "WHERE secret_hash = ?",
+                               arrival.secret_hash));
+      if (!id) return {};
+      const AgentFacts& facts = arrival.facts;
+      SONDE_TRY(db_.Execute(
+          "UPDATE agents SET name = ?, labels = ?, release = ?, hostname = ?, kernel = ?,"
+          " architecture = ?, samplers = ?, notices = ?, connection = ?, since = ?,"
+          " embedded = ?, leftover = ?, durable = ?, boot = ?, process = ?, purged = 0 WHERE id = "
+          "?",
+          facts.name, Blob{ToColumn(facts.labels)}, facts.release, facts.hostname, facts.kernel,
+          facts.architecture, Blob{ToColumn(facts.samplers)}, Blob{ToColumn(facts.notices)},
+          arrival.connection, ToColumn(arrival.now), ToColumn(facts.embedded),
+          ToColumn(facts.leftover), ToColumn(facts.durable), facts.boot_id, facts.process, *id));
+      return db_.Execute("INSERT OR REPLACE INTO boots VALUES (?, ?, ?)", *id, arrival.boot_id,
+                         ToColumn(arrival.booted));
+    }));
+    return id;
+  }
+
+  Status DisconnectAgent(std::string_view id, std::string_view connection, WallTime now) override {
+    return db_.Execute(
+        "UPDATE agents SET connection = NULL, since = ? WHERE id = ? AND connection = ?",
+        ToColumn(now), id, connection);
+  }
+
+  Status DisconnectAbandonedAgents(WallTime now) override {
+    return db_.Execute(
+        "UPDATE agents SET connection = NULL, since = ? WHERE connection IS NOT NULL",
+        ToColumn(now));
+  }
+
+  Result<bool> IsAgentSecret(std::string_view secret_hash) override {
+    return db_.Exists("agents WHERE secret_hash = ?", secret_hash);
+  }
+
+  Result<std::optional<AgentRecord>> FindAgent(std::string_view id) override {
+    return db_.One(ReadAgent, kSelectAgents, "WHERE id = ? AND purged = 0", id);
+  }
+
+  Status PurgeEmbeddedAgents(WallTime before) override {
+    const std::string gone =
+        " WHERE embedded = 1 AND purged = 0 AND connection IS NULL AND since <= ?";
+    const std::string unused =
+        gone + " AND NOT EXISTS (SELECT 1 FROM runs WHERE agent = agents.id)";
+    SONDE_ASSIGN(const bool any, db_.Exists("agents" + gone + " LIMIT 1", ToColumn(before)));
+    if (!any) return {};
+    return db_.Write([&]() -> Status {
+      SONDE_TRY(
+          db_.Execute("DELETE FROM boots WHERE agent IN (SELECT id FROM agents" + unused + ")",
+                      ToColumn(before)));
+      SONDE_TRY(db_.Execute("DELETE FROM agents" + unused, ToColumn(before)));
+      return db_.Execute(
+          "UPDATE agents SET purged = 1, name = NULL, labels = NULL, release = NULL, hostname = "
+          "NULL,"
+          " kernel = NULL, architecture = NULL, samplers = NULL, notices = NULL, boot = NULL,"
+          " process = NULL" +
+              gone,
+          ToColumn(before));
+    });
+  }
+
+  Result<std::vector<AgentRecord>> ListAgents(int64_t position, int64_t limit) override {
+    return db_.All(ReadAgent, kSelectAgents,
+                   "WHERE position > ? AND purged = 0"
+                   " AND (embedded = 0 OR (connection IS NOT NULL AND leftover = 0))"
+                   " ORDER BY position LIMIT ?",
+                   position, limit);
+  }
+
+  Result<std::optional<WallTime>> FindBoot(std::string_view agent_id,
+                                           std::string_view boot_id) override {
+    return db_.One(ReadTime, "SELECT booted FROM boots ", "WHERE agent = ? AND id = ?", agent_id,
+                   boot_id);
+  }
+
+ private:
+  SqliteConnection& db_;
+};
+
+}  // namespace
+
+std::unique_ptr<FleetStore> MakeSqliteFleetStore(SqliteConnection& db) {
+  return std::make_unique<SqliteFleetStore>(db);
+}
+
+}  // namespace sonde

@@ -1,0 +1,67 @@
+#include "controller/store/sqlite_connection.h"
+#include "controller/store/sqlite_topics.h"
+#include "controller/store/window_store.h"
+
+namespace sonde {
+namespace {
+
+constexpr std::string_view kSelectWindows =
+    "SELECT agent, epoch, sequence, session, start_time, end_time, estimated FROM windows ";
+
+Result<WindowRecord> ReadWindowRecord(const Statement& row) {
+  Columns in(row);
+  return WindowRecord{
+      .id = {.agent_id = in.Text(), .epoch = in.Integer(), .sequence = in.Integer()},
+      .session_id = in.Text(),
+      .start = in.Time(),
+      .end = in.Time(),
+      .estimated = in.Flag()};
+}
+
+class SqliteWindowStore final : public WindowStore {
+ public:
+  SqliteWindowStore(SqliteConnection& db, SessionStore& sessions) : db_(db), sessions_(sessions) {}
+
+  Status CommitWindow(const WindowRecord& window, std::string_view profile,
+                      const RunChange& change) override {
+    return db_.Write([&]() -> Status {
+      SONDE_ASSIGN(const bool added,
+                   db_.Changes("INSERT INTO windows VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+                               " ON CONFLICT (agent, epoch, sequence) DO NOTHING",
+                               window.id.agent_id, window.id.epoch, window.id.sequence,
+                               window.session_id, ToColumn(window.start), ToColumn(window.end),
+                               ToColumn(window.estimated), Blob{profile}));
+      return added ? sessions_.ChangeRun(window.session_id, window.id.agent_id, change) : Status();
+    });
+  }
+
+  Result<bool> HasWindow(const WindowId& id) override {
+    return db_.Exists("windows WHERE agent = ? AND epoch = ? AND sequence = ?", id.agent_id,
+                      id.epoch, id.sequence);
+  }
+
+  Result<std::vector<WindowRecord>> ListWindows(std::string_view session_id,
+                                                std::string_view agent_id) override {
+    return db_.All(ReadWindowRecord, kSelectWindows,
+                   "WHERE session = ? AND agent = ? ORDER BY start_time, sequence", session_id,
+                   agent_id);
+  }
+
+  Result<std::optional<std::string>> ReadWindow(const WindowId& id) override {
+    return db_.One(ReadText, "SELECT profile FROM windows ",
+                   "WHERE agent = ? AND epoch = ? AND sequence = ?", id.agent_id, id.epoch,
+                   id.sequence);
+  }
+
+ private:
+  SqliteConnection& db_;
+  SessionStore& sessions_;
+};
+
+}  // namespace
+
+std::unique_ptr<WindowStore> MakeSqliteWindowStore(SqliteConnection& db, SessionStore& sessions) {
+  return std::make_unique<SqliteWindowStore>(db, sessions);
+}
+
+}  // namespace sonde
