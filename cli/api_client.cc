@@ -69,14 +69,25 @@ Result<std::string> ApiClient::GetBytes(const std::string& path) const {
 
 Result<Json> ApiClient::Get(const std::string& path) const { return ParseAnswer(GetBytes(path)); }
 
-Result<Json> ApiClient::Post(const std::string& path, std::string body) const {
+Result<Json> ApiClient::Post(const std::string& path, std::string body, HttpFields headers) const {
   if (ToValidUtf8(body) != body) {
     return Fail(ErrorKind::kInvalid, "the controller takes only UTF-8, and an option is not");
   }
+  headers.emplace_back("Content-Type", "application/json");
+  return ParseAnswer(Send(
+      {.method = "POST", .target = path, .headers = std::move(headers), .body = std::move(body)}));
+}
+
+Result<Json> ApiClient::PostBytes(const std::string& path, std::string bytes) const {
   return ParseAnswer(Send({.method = "POST",
                            .target = path,
-                           .headers = {{"Content-Type", "application/json"}},
-                           .body = std::move(body)}));
+                           .headers = {{"Content-Type", "application/octet-stream"}},
+                           .body = std::move(bytes)}));
+}
+
+Result<Json> ApiClient::Delete(const std::string& path) const {
+  SONDE_ASSIGN(const std::string body, Send({.method = "DELETE", .target = path}));
+  return ParseAnswer(body.empty() ? std::string("{}") : body);
 }
 
 Result<std::vector<Json>> ApiClient::List(const std::string& name, const std::string& filter,
@@ -103,12 +114,17 @@ ApiClient ApiClient::WithTimeout(Duration timeout) const {
 }
 
 Result<std::string> ApiClient::Send(HttpRequest request) const {
+  SONDE_ASSIGN(HttpResponse response, Exchange(std::move(request)));
+  return std::move(response.body);
+}
+
+Result<HttpResponse> ApiClient::Exchange(HttpRequest request) const {
   request.target.insert(0, "/api/v1");
   FetchOptions options;
   if (timeout_) options.connect_timeout = options.silence_timeout = *timeout_;
   SONDE_ASSIGN(HttpResponse response, Fetch(endpoint_, std::move(request), options));
   if (response.status / 100 != 2) return ErrorOf(response);
-  return std::move(response.body);
+  return response;
 }
 
 std::string ListJson(const std::string& name, const std::vector<Json>& items) {

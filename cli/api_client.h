@@ -10,6 +10,7 @@
 #include "base/duration.h"
 #include "cli/json.h"
 #include "net/endpoint.h"
+#include "net/http.h"
 
 namespace sonde {
 
@@ -31,7 +32,13 @@ class ApiClient {
 
   Result<std::string> GetBytes(const std::string& path) const;
   Result<Json> Get(const std::string& path) const;
-  Result<Json> Post(const std::string& path, std::string body) const;
+  Result<Json> Post(const std::string& path, std::string body, HttpFields headers = {}) const;
+  Result<Json> PostBytes(const std::string& path, std::string bytes) const;
+  // An answer without a body reads as an empty object.
+  Result<Json> Delete(const std::string& path) const;
+
+  // Any request, for the headers of its answer.
+  Result<HttpResponse> Exchange(HttpRequest request) const;
 
   // The first `limit` items of the paged list /NAME. `filter` is empty or like "&key=value".
   Result<std::vector<Json>> List(const std::string& name, const std::string& filter = "",

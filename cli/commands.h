@@ -11,6 +11,11 @@ void AddTopCommand(Command& sonde);
 void AddConvertCommand(Command& sonde);
 void AddAgentsCommand(Command& sonde);
 void AddSessionCommand(Command& sonde);
+void AddQueryCommand(Command& sonde);
+void AddScheduleCommand(Command& sonde);
+void AddTriggerCommand(Command& sonde);
+void AddSpoolCommand(Command& sonde);
 void AddTokenCommand(Command& sonde);
+void AddAuditCommand(Command& sonde);
 
 }  // namespace sonde

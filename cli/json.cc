@@ -42,6 +42,12 @@ std::string Json::Text() const {
 
 int64_t Json::Integer() const { return value_->is_int64() ? value_->get_int64() : 0; }
 
+double Json::Number() const {
+  return value_->is_double() ? value_->get_double() : static_cast<double>(Integer());
+}
+
+bool Json::IsNull() const { return value_->is_null(); }
+
 bool Json::IsTrue() const { return value_->is_bool() && value_->get_bool(); }
 
 std::string Json::Serialize() const { return json::serialize(*value_); }

@@ -25,7 +25,9 @@ class Json {
   std::vector<Json> Items() const;
   std::string Text() const;
   int64_t Integer() const;
+  double Number() const;
   bool IsTrue() const;
+  bool IsNull() const;  // Or missing.
 
   std::string Serialize() const;  // On one line.
 

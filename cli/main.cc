@@ -10,7 +10,12 @@ int main(int argc, char** argv) {
   sonde::AddConvertCommand(line.root());
   sonde::AddAgentsCommand(line.root());
   sonde::AddSessionCommand(line.root());
+  sonde::AddQueryCommand(line.root());
+  sonde::AddScheduleCommand(line.root());
+  sonde::AddTriggerCommand(line.root());
+  sonde::AddSpoolCommand(line.root());
   sonde::AddTokenCommand(line.root());
+  sonde::AddAuditCommand(line.root());
   sonde::AddDoctorCommand(line.root());
   return line.Run(argc, argv);
 }

@@ -14,6 +14,8 @@
 #include "base/unique_fd.h"
 #include "controller/api/router.h"
 #include "controller/auth/authority.h"
+#include "controller/auth/credentials.h"
+#include "controller/sessions/sessions.h"
 #include "controller/store/credential_store.h"
 #include "controller/store/fleet_store.h"
 #include "controller/store/sqlite_store.h"

@@ -4,6 +4,9 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "controller/fleet/agents.h"
+#include "controller/fleet/registry.h"
+#include "controller/sessions/sessions.h"
+#include "controller/sessions/uploads.h"
 #include "net/token.h"
 
 namespace sonde {
@@ -45,7 +48,7 @@ class AgentLink final : public WebSocketHandler {
     connection_->Close();
     if (agent_id_.empty()) return;
     Log(LogLevel::kInfo, "{} disconnected", title_);
-    const Status recorded = services_.registry.Disconnect(agent_id_, *connection_, WallNow());
+    const Status recorded = services_.registry.Disconnect(agent_id_, *connection_, services_.now());
     if (!recorded) Log(LogLevel::kError, "{}", recorded.error().message);
   }
 
@@ -70,7 +73,7 @@ class AgentLink final : public WebSocketHandler {
     if (hello.boot_id.size() > kMaxBootIdSize) {
       return Fail(ErrorKind::kInvalid, "a boot id can have at most {} bytes", kMaxBootIdSize);
     }
-    const WallTime now = WallNow();
+    const WallTime now = services_.now();
     Arrival arrival{.secret_hash = caller_.secret_hash,
                     .connection = connection_->id(),
                     .boot_id = hello.boot_id,
@@ -90,10 +93,11 @@ class AgentLink final : public WebSocketHandler {
 
   Status Handle(link::Message& message) {
     if (const auto* report = std::get_if<link::RunReport>(&message)) {
-      return services_.sessions.OnReport(agent_id_, *report, WallNow());
+      return services_.sessions.OnReport(agent_id_, *report, services_.now());
     }
     if (const auto* chunk = std::get_if<link::Chunk>(&message)) {
-      SONDE_ASSIGN(link::Receipt receipt, services_.uploads.Receive(agent_id_, *chunk, WallNow()));
+      SONDE_ASSIGN(link::Receipt receipt,
+                   services_.uploads.Receive(agent_id_, *chunk, services_.now()));
       connection_->Send(std::move(receipt));
     } else if (auto* processes = std::get_if<link::ProcessList>(&message)) {
       connection_->OnProcessList(std::move(*processes));

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "controller/api/services.h"
+#include "controller/auth/caller.h"
 #include "net/server.h"
 
 namespace sonde {

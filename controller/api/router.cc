@@ -2,10 +2,11 @@
 
 #include "base/text.h"
 #include "controller/api/agent_link.h"
-#include "controller/api/requests.h"
 #include "controller/api/responses.h"
 #include "controller/api/routes.h"
+#include "controller/auth/credentials.h"
 #include "net/url.h"
+#include "schema/link_message.h"
 
 namespace sonde {
 namespace {
@@ -77,6 +78,7 @@ Result<Admission> Decide(Services& services, const HttpRequest& head) {
     SONDE_ASSIGN(const auto caller, services.credentials.Authenticate(*token));
     if (!caller) return ProblemResponse(401, "this controller does not know the token");
     call.caller = *caller;
+    call.caller.address = head.peer;
   }
   if (route == nullptr) return NoRoute(match);
   if (route->role) SONDE_TRY(CheckRole(call.caller.role, *route->role));
@@ -99,7 +101,7 @@ Result<Admission> Decide(Services& services, const HttpRequest& head) {
     const Status handled = route->handle(admitted);
     if (!handled) admitted.responder->Send(ErrorResponse(handled.error()));
   };
-  return AcceptRequest{handle, route->role ? kMaxRequestBytes : 0};
+  return AcceptRequest{handle, route->role ? route->max_body : 0};
 }
 
 }  // namespace

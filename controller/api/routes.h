@@ -9,7 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include "controller/api/parameter.h"
 #include "controller/api/services.h"
+#include "controller/auth/caller.h"
 #include "net/server.h"
 
 namespace sonde {
@@ -27,12 +29,12 @@ struct Call {
   Status Answer(int status, std::string json, HttpFields headers = {}) const;
 };
 
-// A query parameter, or a field of the body.
-struct Parameter {
-  std::string_view name;
-  std::string_view type;  // As in JSON Schema.
-  std::string_view description;
-};
+inline constexpr size_t kMaxRequestBytes = size_t{1} << 20;
+
+enum class BodyKind { kJson, kBytes };
+
+// A heavy route reads or merges profiles, which can take seconds and much memory.
+enum class Cost { kLight, kHeavy };
 
 struct Route {
   std::string_view method;
@@ -43,9 +45,25 @@ struct Route {
   int success;
   std::string_view summary;
   std::vector<Parameter> query;  // Any other is refused.
-  std::vector<Parameter> body;
+  std::vector<Parameter> body;   // The fields of a JSON body.
+  // Its action in the audit log, such as "session.start". Every route but a GET has one. The router
+  // writes the entry, whose object is the path's {id}, or else the "id" of the answer.
+  std::string_view audit;
+  BodyKind body_kind = BodyKind::kJson;
+  size_t max_body = kMaxRequestBytes;
+  Cost cost = Cost::kLight;
 };
 
+// Each is in the file of its name.
+std::vector<Route> OperationRoutes();
+std::vector<Route> AgentRoutes();
+std::vector<Route> SessionRoutes();
+std::vector<Route> ResultRoutes();
+std::vector<Route> PlanRoutes();
+std::vector<Route> ImportRoutes();
+std::vector<Route> TokenRoutes();
+
+// All of them.
 std::span<const Route> Routes();
 
 }  // namespace sonde

@@ -1,25 +1,38 @@
 // The parts of a controller, which its routes and links work with. Each is safe for any thread.
+// Include the header of each part that you use.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <string>
 
-#include "controller/auth/credentials.h"
-#include "controller/fleet/registry.h"
-#include "controller/sessions/sessions.h"
-#include "controller/sessions/uploads.h"
-#include "controller/store/session_store.h"
+#include "base/clock.h"
 
 namespace sonde {
 
-struct Services {
-  // `pin` is that of the controller's authority.
-  Services(Store& state, std::string pin) : store(state), credentials(state, std::move(pin)) {}
+class Credentials;
+class Registry;
+class Sessions;
+class Store;
+class Uploads;
 
+class Services {
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+
+ public:
+  // `pin` is that of the controller's authority. Any thread may call `clock`.
+  Services(Store& state, std::string pin, std::function<WallTime()> clock = WallNow);
+  Services(const Services&) = delete;
+  Services& operator=(const Services&) = delete;
+  ~Services();
+
+  const std::function<WallTime()> now;
   Store& store;
-  Credentials credentials;
-  Registry registry{store};
-  Sessions sessions{store, registry};
-  Uploads uploads{store};
+  Credentials& credentials;
+  Registry& registry;
+  Sessions& sessions;
+  Uploads& uploads;
 };
 
 }  // namespace sonde

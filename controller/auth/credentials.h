@@ -5,15 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include "controller/auth/caller.h"
 #include "controller/store/credential_store.h"
 
 namespace sonde {
-
-struct Caller {
-  Role role = Role::kAgent;
-  std::string token_id;  // Empty for an enrolled agent, whose secret is its own.
-  std::string secret_hash;
-};
 
 // Agents and people share nothing: not even an admin may act as an agent.
 bool Permits(Role held, Role needed);

@@ -1,7 +1,7 @@
 // Agents inside programs, beside the daemon of their host.
 #include <array>
 
-#include "controller/api/documents.h"
+#include "controller/api/session_json.h"
 #include "controller/fleet/agents.h"
 #include "controller/query/aggregate.h"
 #include "controller/sessions/state.h"

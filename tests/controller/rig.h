@@ -7,6 +7,10 @@
 #include <vector>
 
 #include "controller/api/services.h"
+#include "controller/auth/credentials.h"
+#include "controller/fleet/registry.h"
+#include "controller/sessions/sessions.h"
+#include "controller/sessions/uploads.h"
 #include "net/server.h"
 #include "profile/profile.h"
 #include "tests/support/files.h"

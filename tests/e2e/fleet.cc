@@ -21,9 +21,10 @@ std::string ReadToken(const std::string& path) {
   return std::string(Trim(*text));
 }
 
-void Kill(Subprocess& process) {
-  process.Signal(SIGKILL);
-  process.Wait();
+Outcome End(Subprocess& process, int signal) {
+  process.Signal(signal);
+  Require(WaitUntil([&] { return !process.Running(); }), "it does not stop: " + process.Err());
+  return process.Wait();
 }
 
 }  // namespace
@@ -42,7 +43,7 @@ bool FlagAt(const boost::json::value& json, std::string_view pointer) {
   return json.at_pointer(pointer).as_bool();
 }
 
-Fleet::Fleet() {
+Fleet::Fleet(Arguments controller_options) : controller_options_(std::move(controller_options)) {
   StartController();
   admin_token_ = ReadToken(controller_data() + "/admin.token");
   join_token_ = ReadToken(controller_data() + "/agent.token");
@@ -50,15 +51,18 @@ Fleet::Fleet() {
 
 std::string Fleet::url() const { return fmt::format("https://127.0.0.1:{}", port_); }
 
-void Fleet::KillController() { Kill(*controller_); }
+void Fleet::KillController() { End(*controller_, SIGKILL); }
+
+Outcome Fleet::StopController() { return End(*controller_, SIGTERM); }
 
 void Fleet::StartController() {
+  Arguments arguments = {Program("sonde-controller"), "--data", controller_data(), "--listen",
+                         fmt::format("127.0.0.1:{}", port_)};
+  arguments.insert(arguments.end(), controller_options_.begin(), controller_options_.end());
   std::string out;
   // While the controller was down, someone's outgoing connection may have borrowed its port.
   const bool settled = WaitUntil([&] {
-    controller_ = std::make_unique<Subprocess>(Arguments{Program("sonde-controller"), "--data",
-                                                         controller_data(), "--listen",
-                                                         fmt::format("127.0.0.1:{}", port_)});
+    controller_ = std::make_unique<Subprocess>(arguments);
     const bool spoke = WaitUntil([&] {
       out = controller_->Out();
       return out.ends_with('\n') || !controller_->Running();
@@ -70,19 +74,36 @@ void Fleet::StartController() {
 }
 
 Subprocess& Fleet::StartAgent(const std::string& name, const Arguments& options) {
-  Arguments arguments = {Program("sonde-agent"), "--controller", url(), "--token", join_token_};
-  arguments.insert(arguments.end(), {"--data", agent_data(name), "--name", name});
-  arguments.insert(arguments.end(), options.begin(), options.end());
   agents_.erase(name);
   // Else an earlier agent of this name would pass for the new one.
   Require(WaitUntil([&] { return !IsOnline(name); }), "agent " + name + " stays online");
-  Subprocess& agent = *(agents_[name] = std::make_unique<Subprocess>(arguments));
-  const bool settled = WaitUntil([&] { return !agent.Running() || IsOnline(name); });
-  Require(settled && agent.Running(), "agent " + name + " did not connect: " + agent.Err());
-  return agent;
+  LaunchAgent(name, {.options = options});
+  AwaitAgent(name);
+  return agent(name);
 }
 
-void Fleet::KillAgent(const std::string& name) { Kill(agent(name)); }
+Subprocess& Fleet::LaunchAgent(const std::string& name, const AgentLaunch& launch) {
+  Arguments arguments = launch.prefix;
+  arguments.insert(arguments.end(),
+                   {Program("sonde-agent"), "--controller", launch.url.value_or(url()), "--data",
+                    agent_data(name), "--name", name});
+  const std::string token = launch.token.value_or(join_token_);
+  if (!token.empty()) arguments.insert(arguments.end(), {"--token", token});
+  arguments.insert(arguments.end(), launch.options.begin(), launch.options.end());
+  agents_.erase(name);
+  return *(agents_[name] = std::make_unique<Subprocess>(
+               arguments, SubprocessOptions{.environment = launch.environment}));
+}
+
+void Fleet::AwaitAgent(const std::string& name) {
+  const Subprocess& process = agent(name);
+  const bool settled = WaitUntil([&] { return !process.Running() || IsOnline(name); });
+  Require(settled && process.Running(), "agent " + name + " did not connect: " + process.Err());
+}
+
+void Fleet::KillAgent(const std::string& name) { End(agent(name), SIGKILL); }
+
+Outcome Fleet::StopAgent(const std::string& name) { return End(agent(name), SIGTERM); }
 
 bool Fleet::IsOnline(const std::string& name) const {
   const boost::json::value list = Get("/agents");
@@ -93,8 +114,14 @@ bool Fleet::IsOnline(const std::string& name) const {
 }
 
 Outcome Fleet::Sonde(Arguments arguments) const {
+  return SondeAs(admin_token_, std::move(arguments));
+}
+
+Outcome Fleet::SondeAs(const std::string& token, Arguments arguments) const {
   arguments.insert(arguments.begin(), Program("sonde"));
-  return Run(arguments, CliOptions());
+  SubprocessOptions options = CliOptions();
+  options.environment.back() = "SONDE_TOKEN=" + token;
+  return Run(arguments, options);
 }
 
 SubprocessOptions Fleet::CliOptions() const {

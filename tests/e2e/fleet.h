@@ -37,10 +37,20 @@ std::string TextAt(const boost::json::value& json, std::string_view pointer);
 int64_t IntegerAt(const boost::json::value& json, std::string_view pointer);
 bool FlagAt(const boost::json::value& json, std::string_view pointer);
 
+// How to start an agent.
+struct AgentLaunch {
+  Arguments options;                     // Follow the usual ones, as in {"--label", "region=eu"}.
+  std::optional<std::string> url;        // The controller's unless set.
+  std::optional<std::string> token;      // The join token unless set. Empty gives none.
+  std::vector<std::string> environment;  // KEY=VALUE
+  Arguments prefix;                      // A command that runs it, such as `env`.
+};
+
 class Fleet {
  public:
-  // Returns once the controller listens.
-  Fleet();
+  // Returns once the controller listens. `controller_options` follow the usual ones.
+  explicit Fleet(Arguments controller_options);
+  Fleet() : Fleet(Arguments()) {}
 
   const TemporaryDirectory& directory() const { return directory_; }
   std::string controller_data() const { return directory_ / "controller"; }
@@ -51,12 +61,20 @@ class Fleet {
   const std::string& join_token() const { return join_token_; }
 
   Subprocess& controller() { return *controller_; }
-  void KillController();   // With SIGKILL.
-  void StartController();  // Again, with the same port and data.
+  void KillController();     // With SIGKILL.
+  Outcome StopController();  // With SIGTERM.
+  void StartController();    // Again, with the same port and data.
+  // For its next start.
+  void SetControllerOptions(Arguments options) { controller_options_ = std::move(options); }
 
   // Returns once the API shows it online. A name that was used before keeps its data folder.
   // `options` follow the usual ones, as in {"--label", "region=eu"}.
   Subprocess& StartAgent(const std::string& name, const Arguments& options = {});
+  // Returns at once. Kills an earlier agent of that name.
+  Subprocess& LaunchAgent(const std::string& name, const AgentLaunch& launch = {});
+  // Returns once the API shows it online.
+  void AwaitAgent(const std::string& name);
+  Outcome StopAgent(const std::string& name);  // With SIGTERM.
   // With SIGKILL. Does not wait for the controller to notice.
   void KillAgent(const std::string& name);
   Subprocess& agent(const std::string& name) { return *agents_.at(name); }
@@ -64,6 +82,7 @@ class Fleet {
 
   // Runs `sonde ARGUMENTS` as the admin.
   Outcome Sonde(Arguments arguments) const;
+  Outcome SondeAs(const std::string& token, Arguments arguments) const;
   // SONDE_CONTROLLER and SONDE_TOKEN, for a CLI that runs in the background.
   SubprocessOptions CliOptions() const;
 
@@ -79,6 +98,7 @@ class Fleet {
 
  private:
   TemporaryDirectory directory_;
+  Arguments controller_options_;
   uint16_t port_ = 0;
   std::string admin_token_;
   std::string join_token_;

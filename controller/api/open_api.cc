@@ -1,0 +1,70 @@
+#include "controller/api/open_api.h"
+
+#include <cctype>
+
+#include "base/version.h"
+#include "controller/api/json_writing.h"
+
+namespace sonde {
+namespace {
+
+namespace json = boost::json;
+
+json::object ParameterObject(const Parameter& parameter, std::string_view place) {
+  return {{"name", parameter.name},
+          {"in", place},
+          {"required", place == "path"},
+          {"description", parameter.description},
+          {"schema", json::object{{"type", parameter.type}}}};
+}
+
+json::object BodyObject(const std::vector<Parameter>& fields) {
+  json::object properties;
+  for (const Parameter& field : fields) {
+    properties[field.name] = json::object{{"type", field.type}, {"description", field.description}};
+  }
+  const json::object schema{
+      {"type", "object"}, {"additionalProperties", false}, {"properties", properties}};
+  return {{"required", true},
+          {"content", json::object{{"application/json", json::object{{"schema", schema}}}}}};
+}
+
+json::object Operation(const Route& route) {
+  json::array parameters;
+  if (route.path.find("{id}") != std::string_view::npos) {
+    parameters.emplace_back(ParameterObject({"id", "string", "As in its list"}, "path"));
+  }
+  for (const Parameter& parameter : route.query) {
+    parameters.emplace_back(ParameterObject(parameter, "query"));
+  }
+  json::array security;
+  if (route.role) security.emplace_back(json::object{{"token", json::array{NameOf(*route.role)}}});
+  json::object responses;
+  responses[std::to_string(route.success)] = json::object{{"description", "Success"}};
+  responses["default"] = json::object{{"description", "An RFC 9457 problem document"}};
+
+  json::object operation{{"summary", route.summary},
+                         {"security", security},
+                         {"parameters", parameters},
+                         {"responses", responses}};
+  if (!route.body.empty()) operation["requestBody"] = BodyObject(route.body);
+  return operation;
+}
+
+}  // namespace
+
+std::string OpenApiJson(std::span<const Route> routes) {
+  json::object paths;
+  for (const Route& route : routes) {
+    std::string method(route.method);
+    for (char& letter : method) letter = static_cast<char>(std::tolower(letter));
+    paths.emplace(route.path, json::object()).first->value().as_object()[method] = Operation(route);
+  }
+  const json::object schemes{{"token", json::object{{"type", "http"}, {"scheme", "bearer"}}}};
+  return JsonLine({{"openapi", "3.1.0"},
+                   {"info", json::object{{"title", "Sonde"}, {"version", Version()}}},
+                   {"components", json::object{{"securitySchemes", schemes}}},
+                   {"paths", std::move(paths)}});
+}
+
+}  // namespace sonde

@@ -1,0 +1,31 @@
+#include "controller/api/services.h"
+
+#include "controller/auth/credentials.h"
+#include "controller/fleet/registry.h"
+#include "controller/sessions/sessions.h"
+#include "controller/sessions/uploads.h"
+
+namespace sonde {
+
+struct Services::Parts {
+  Parts(Store& state, std::string pin) : store(state), credentials(state, std::move(pin)) {}
+
+  Store& store;
+  Credentials credentials;
+  Registry registry{store};
+  Sessions sessions{store, registry};
+  Uploads uploads{store};
+};
+
+Services::Services(Store& state, std::string pin, std::function<WallTime()> clock)
+    : parts_(std::make_unique<Parts>(state, std::move(pin))),
+      now(std::move(clock)),
+      store(state),
+      credentials(parts_->credentials),
+      registry(parts_->registry),
+      sessions(parts_->sessions),
+      uploads(parts_->uploads) {}
+
+Services::~Services() = default;
+
+}  // namespace sonde
