@@ -1,5 +1,6 @@
 // sonde-agent: turns flags into an Agent, and signals into its Stop.
 
+#include <fcntl.h>
 #include <sys/signalfd.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include "agent/agent.h"
 #include "agent/recorder/sampler_registry.h"
 #include "agent/samplers/host_samplers.h"
+#include "agent/spool/folder_lock.h"
 #include "base/command_line.h"
 #include "base/console_log.h"
 #include "base/text.h"
@@ -27,6 +29,8 @@ struct Flags {
   std::optional<std::string> kinds;
   std::optional<std::string> label_keys;
   std::string max_duration = FormatDuration(options.policy.max_duration);
+  std::string proxy;
+  std::string heartbeat = FormatDuration(options.link.heartbeat);
   std::string window = FormatDuration(options.window);
   int64_t spool_mib = options.spool_bytes >> 20;
   std::string log_level = "info";
@@ -71,6 +75,9 @@ Result<AgentOptions> ToOptions(const Flags& flags) {
   AgentOptions options = flags.options;
   if (options.data.empty()) return Fail(ErrorKind::kInvalid, "--data must name a folder");
   SONDE_ASSIGN(options.link.controller, ParseUrl(flags.controller).Within("--controller"));
+  SONDE_ASSIGN(options.link.proxy, ChooseProxy(options.link.controller, flags.proxy));
+  SONDE_ASSIGN(options.link.heartbeat,
+               ParseDurationOption("--heartbeat", flags.heartbeat, 100ms, 24h));
   std::optional<std::string> token = flags.token;
   if (flags.token_file) {
     SONDE_ASSIGN(token, ReadTokenFile(*flags.token_file));
@@ -95,6 +102,32 @@ Result<AgentOptions> ToOptions(const Flags& flags) {
   return options;
 }
 
+// Without a join token the folder stays as it is, and Agent::Create says what to do.
+Status LeaveDuplicateIdentity(const AgentOptions& options) {
+  if (!options.link.join_token || !HasDuplicateIdentity(options.data)) return {};
+  SONDE_ASSIGN(const UniqueFd lock, LockDataFolder(options.data));
+  SONDE_ASSIGN(const std::string aside, SetDuplicateAside(options.data));
+  Log(LogLevel::kWarning,
+      "this data folder is a copy of another agent's; its identity and spool are now in {}, and "
+      "this agent will enrol as a new one",
+      aside);
+  return {};
+}
+
+// The signal is never read, so it also stops an agent that is created after it came.
+Status RunUntilSignal(const AgentOptions& options, const UniqueFd& signals) {
+  SONDE_TRY(LeaveDuplicateIdentity(options));
+  SONDE_ASSIGN(const auto agent, Agent::Create(options));
+  UniqueFd copy(fcntl(signals.get(), F_DUPFD_CLOEXEC, 0));
+  if (!copy) return FailWithErrno("cannot watch for signals");
+  SONDE_ASSIGN(const auto watched, WatchedFd::Create(agent->loop(), std::move(copy)));
+  watched->Wait(WatchedFd::Event::kReadable, [&agent] {
+    Log(LogLevel::kInfo, "stopping");
+    agent->Stop();
+  });
+  return agent->Run();
+}
+
 Result<int> Serve(const Flags& flags) {
   SONDE_ASSIGN(const LogLevel level, ParseLogLevel(flags.log_level));
   InstallConsoleLog(level);
@@ -105,22 +138,18 @@ Result<int> Serve(const Flags& flags) {
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  UniqueFd signal_fd(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
+  const UniqueFd signal_fd(signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
   if (!signal_fd) return FailWithErrno("cannot watch for signals");
   std::signal(SIGPIPE, SIG_IGN);  // The reader of the log may go away.
 
   RegisterHostSamplers();
-  SONDE_ASSIGN(AgentOptions options, ToOptions(flags));
+  SONDE_ASSIGN(const AgentOptions options, ToOptions(flags));
   if (options.samplers.empty()) {
     Log(LogLevel::kWarning, "no sampler can work here, so runs will fail; see `sonde doctor`");
   }
-  SONDE_ASSIGN(const auto agent, Agent::Create(std::move(options)));
-  SONDE_ASSIGN(const auto watched, WatchedFd::Create(agent->loop(), std::move(signal_fd)));
-  watched->Wait(WatchedFd::Event::kReadable, [&agent] {
-    Log(LogLevel::kInfo, "stopping");
-    agent->Stop();
-  });
-  SONDE_TRY(agent->Run());
+  Status outcome = RunUntilSignal(options, signal_fd);
+  if (!outcome && HasDuplicateIdentity(options.data)) outcome = RunUntilSignal(options, signal_fd);
+  SONDE_TRY(outcome);
   return kExitSuccess;
 }
 
@@ -139,6 +168,10 @@ void AddOptions(Command& command, Flags& flags) {
   command.AddOption("--label", "KEY=VALUE", &flags.labels, "A label to select this agent by");
   command.AddOption("--ca", "FILE|system", &options.link.ca,
                     "Verify the controller by these roots and its host name, not by the pin");
+  command.AddOption("--proxy", "URL|none", &flags.proxy,
+                    "An HTTP proxy, in place of HTTPS_PROXY and NO_PROXY");
+  command.AddOption("--heartbeat", "DURATION", &flags.heartbeat,
+                    "How long the link may be silent before a ping; raise it to save bytes");
   command.AddInteger("--spool-mib", &flags.spool_mib, kMinSpoolBytes >> 20, 1 << 20,
                      "The most that the spool may take on disk, in MiB");
   command.AddOption("--window", "DURATION", &flags.window, "How often a run commits and uploads");

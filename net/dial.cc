@@ -8,6 +8,8 @@
 namespace sonde {
 namespace {
 
+constexpr size_t kPieceBytes = 4096;
+
 Error TimedOut() { return {ErrorKind::kUnavailable, "no answer in time"}; }
 
 }  // namespace
@@ -38,7 +40,8 @@ void Dial::LookUp() {
       if (const auto self = weak.lock(); self && self->done_) self->OnAddresses(addresses);
     });
   };
-  const Url& url = endpoint_.url;
+  // Behind a proxy, the server's name may well mean nothing here.
+  const Url& url = endpoint_.proxy ? endpoint_.proxy->url : endpoint_.url;
   if (const auto numeric = Resolve(url.host, url.port, HostForm::kNumeric)) return deliver(numeric);
   try {
     // Nothing can interrupt getaddrinfo, so it gets a thread that nobody has to wait for.
@@ -51,7 +54,9 @@ void Dial::LookUp() {
 void Dial::OnAddresses(const Result<std::vector<SocketAddress>>& addresses) {
   if (!addresses) return Finish(addresses.error());
   for (const SocketAddress& address : *addresses) {
-    if (endpoint_.url.tls || address.IsLoopback()) addresses_.push_back(address);
+    if (endpoint_.url.tls || (address.IsLoopback() && !endpoint_.proxy)) {
+      addresses_.push_back(address);
+    }
   }
   if (addresses_.empty()) {
     return Finish(
@@ -85,6 +90,32 @@ void Dial::OnConnection(const Status& status) {
     return TryNextAddress();
   }
   if (!status || !endpoint_.url.tls) return Finish(status);
+  if (!endpoint_.proxy) return StartTls();
+  piece_ = std::make_shared<std::string>(kPieceBytes, '\0');
+  channel_->Write(TunnelRequest(*endpoint_.proxy, endpoint_.url), Then(&Dial::ReadTunnelAnswer));
+}
+
+void Dial::ReadTunnelAnswer(const Status& status) {
+  if (!status) return Finish(status);
+  channel_->Read(*piece_, [weak = weak_from_this(), channel = channel_,
+                           piece = piece_](const Result<size_t>& size) {
+    if (const auto self = weak.lock(); self && self->channel_ == channel)
+      self->OnTunnelAnswer(size);
+  });
+}
+
+void Dial::OnTunnelAnswer(const Result<size_t>& size) {
+  if (!size) return Finish(size.error());
+  if (*size == 0) return Finish(Fail(ErrorKind::kUnavailable, "the proxy closed the connection"));
+  tunnel_answer_.append(*piece_, 0, *size);
+  const Result<bool> open = IsTunnelOpen(*endpoint_.proxy, tunnel_answer_);
+  if (!open) return Finish(open.error());
+  if (!*open) return ReadTunnelAnswer({});
+  // In TLS the client speaks first, so whatever followed the head is not the server's.
+  StartTls();
+}
+
+void Dial::StartTls() {
   const Result<ssl_st*> tls = NewClientTls(endpoint_.trust, endpoint_.url.host);
   if (!tls) return Finish(tls.error());
   channel_->StartTls(*tls, Then(&Dial::Finish));
@@ -103,7 +134,8 @@ void Dial::Finish(const Status& status) {
   const std::shared_ptr<Channel> channel = std::move(channel_);
   if (status) return done(channel);
   if (channel) channel->Close();
-  done(status.error().Within("cannot connect to " + endpoint_.url.ToString()));
+  const std::string way = endpoint_.proxy ? " through " + endpoint_.proxy->url.ToString() : "";
+  done(status.error().Within("cannot connect to " + endpoint_.url.ToString() + way));
 }
 
 HttpRequest AddressedTo(const Endpoint& endpoint, HttpRequest request) {

@@ -1,5 +1,5 @@
-// Reaches an endpoint: resolves its name, connects, and establishes trust. It belongs to its loop's
-// thread, which it never blocks.
+// Reaches an endpoint: resolves its name, connects, maybe through a proxy, and establishes trust.
+// It belongs to its loop's thread, which it never blocks.
 #pragma once
 
 #include <functional>
@@ -30,6 +30,9 @@ class Dial : public std::enable_shared_from_this<Dial> {
   void TryNextAddress();
   Status Connect(const SocketAddress& address);
   void OnConnection(const Status& status);
+  void ReadTunnelAnswer(const Status& status);
+  void OnTunnelAnswer(const Result<size_t>& size);
+  void StartTls();
   void Finish(const Status& status);
 
   // A callback that does nothing once this dial, or its current channel, has been dropped.
@@ -44,6 +47,8 @@ class Dial : public std::enable_shared_from_this<Dial> {
   std::vector<SocketAddress> addresses_;
   size_t tried_ = 0;
   std::shared_ptr<Channel> channel_;
+  std::string tunnel_answer_;
+  std::shared_ptr<std::string> piece_;  // A read that is pending may outlive this dial.
 };
 
 // `request` with the endpoint's path prefix, and the headers that name the host and both ends.

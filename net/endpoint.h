@@ -1,10 +1,12 @@
 // Which server a client talks to, how it knows that server, and what it proves itself with.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/result.h"
+#include "net/proxy.h"
 #include "net/url.h"
 
 namespace sonde {
@@ -27,10 +29,13 @@ struct Endpoint {
   Url url;
   Trust trust;
   std::string token;  // Sent after "Bearer", unless empty.
+  std::optional<Proxy> proxy;
 };
 
-// From the values of --controller, --token and --ca. The last may be empty. Errors are kInvalid.
-Result<Endpoint> MakeEndpoint(std::string_view url, std::string_view token, std::string_view ca);
+// From the values of --controller, --token, --ca and --proxy. The last two may be empty; see
+// ChooseProxy. Errors are kInvalid.
+Result<Endpoint> MakeEndpoint(std::string_view url, std::string_view token, std::string_view ca,
+                              std::string_view proxy = "");
 
 // The SHA-256 of the public key (SubjectPublicKeyInfo) of the first certificate, in hexadecimal.
 Result<std::string> PinOfCertificate(std::string_view pem);

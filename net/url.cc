@@ -14,6 +14,8 @@ bool IsMadeOf(std::string_view text, std::string_view alphabet) {
   return text.find_first_not_of(alphabet) == std::string_view::npos;
 }
 
+}  // namespace
+
 Result<std::string> PercentDecode(std::string_view text, bool plus_is_space) {
   std::string decoded;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -30,8 +32,6 @@ Result<std::string> PercentDecode(std::string_view text, bool plus_is_space) {
   }
   return decoded;
 }
-
-}  // namespace
 
 std::string Url::Authority() const {
   const bool ipv6 = host.find(':') != std::string::npos;

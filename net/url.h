@@ -32,6 +32,9 @@ struct RequestTarget {
 // Errors are kInvalid.
 Result<RequestTarget> ParseTarget(std::string_view target);
 
+// Errors are kInvalid, and quote `text`.
+Result<std::string> PercentDecode(std::string_view text, bool plus_is_space);
+
 // For one path segment, query key or query value.
 std::string PercentEncode(std::string_view text);
 

@@ -7,6 +7,7 @@ namespace sonde {
 namespace {
 
 constexpr Duration kWelcomeTimeout = std::chrono::minutes(1);
+constexpr size_t kLineageKept = 32;
 
 }  // namespace
 
@@ -18,6 +19,7 @@ ControllerLink::ControllerLink(EventLoop& loop, LinkOptions options, std::string
       identity_(std::move(identity)),
       callbacks_(std::move(callbacks)),
       timer_(loop),
+      backoff_(options_.heartbeat),
       enrolling_(!identity_.enrolled) {
   timer_.Set({}, [this] { Connect(); });
 }
@@ -36,10 +38,13 @@ void ControllerLink::Connect() {
   const Endpoint endpoint{
       .url = options_.controller,
       .trust = {.pin = identity_.token.pin, .ca = options_.ca},
-      .token = FormatToken(enrolling_ ? options_.join_token.value() : identity_.token)};
+      .token = FormatToken(enrolling_ ? options_.join_token.value() : identity_.token),
+      .proxy = options_.proxy};
   client_ = WebSocketClient::Connect(
       loop_, endpoint,
-      {.path = std::string(link::kLinkPath), .max_message = link::kMaxMessageBytes},
+      {.path = std::string(link::kLinkPath),
+       .max_message = link::kMaxMessageBytes,
+       .heartbeat = options_.heartbeat},
       {.open = [this] { OnOpen(); },
        .message = [this](const std::string& bytes) { OnMessage(bytes); },
        .closed = [this](const Error& error, int status) { OnClosed(error, status); }});
@@ -48,8 +53,40 @@ void ControllerLink::Connect() {
 void ControllerLink::OnOpen() {
   link::Hello hello = callbacks_.hello();
   if (enrolling_) hello.secret = identity_.token.secret;
+  if (!hello.embedded) hello.lineage = ExtendLineage(hello.epoch);
   client_->Send(link::Encode(hello));
   timer_.Set(kWelcomeTimeout, [this] { Retry("the controller did not answer the hello"); });
+}
+
+// Only starts that reach the controller count, so any number of restarts offline lose no ancestor.
+std::vector<uint64_t> ControllerLink::ExtendLineage(uint64_t epoch) {
+  if (!identity_.lineage.empty() && identity_.lineage.back() == epoch) return identity_.lineage;
+  Identity next = identity_;
+  next.lineage.push_back(epoch);
+  if (next.lineage.size() > kLineageKept) next.lineage.erase(next.lineage.begin());
+  if (const Status stored = StoreIdentity(identity_path_, next); !stored) {
+    // The next start would not know this epoch, and would pass for a copy.
+    Log(LogLevel::kWarning, "{}", stored.error().message);
+    return {};
+  }
+  identity_ = std::move(next);
+  return identity_.lineage;
+}
+
+void ControllerLink::OnProblem(const link::Problem& problem) {
+  if (problem.code == link::Problem::Code::kRefused) {
+    return GiveUp(
+        Fail(ErrorKind::kDenied, "the controller refused this agent: {}", problem.message));
+  }
+  if (problem.code != link::Problem::Code::kDuplicate) {
+    return Log(LogLevel::kWarning, "the controller says: {}", problem.message);
+  }
+  identity_.duplicate = true;
+  if (const Status stored = StoreIdentity(identity_path_, identity_); !stored) {
+    Log(LogLevel::kWarning, "{}", stored.error().message);
+  }
+  GiveUp(Fail(ErrorKind::kConflict, "another copy of this data folder has this identity: {}",
+              problem.message));
 }
 
 void ControllerLink::OnMessage(const std::string& bytes) {
@@ -59,21 +96,17 @@ void ControllerLink::OnMessage(const std::string& bytes) {
     return client_->Send(
         link::Encode(link::Problem{link::Problem::Code::kMalformed, message.error().message}));
   }
-  if (const auto* problem = std::get_if<link::Problem>(&*message)) {
-    if (problem->code == link::Problem::Code::kRefused) {
-      return GiveUp(
-          Fail(ErrorKind::kDenied, "the controller refused this agent: {}", problem->message));
-    }
-    return Log(LogLevel::kWarning, "the controller says: {}", problem->message);
-  }
+  if (const auto* problem = std::get_if<link::Problem>(&*message)) return OnProblem(*problem);
   if (connected()) return callbacks_.message(*message);
   if (const auto* welcome = std::get_if<link::Welcome>(&*message)) OnWelcome(*welcome);
 }
 
 void ControllerLink::OnWelcome(const link::Welcome& welcome) {
   if (welcome.version != link::kVersion) {
-    return GiveUp(Fail("the controller wants link version {} and this agent speaks {}; upgrade it",
-                       welcome.version, link::kVersion));
+    return GiveUp(
+        Fail("the controller wants link version {} and this agent speaks {}; upgrade the {}",
+             welcome.version, link::kVersion,
+             welcome.version > link::kVersion ? "agent" : "controller"));
   }
   timer_.Cancel();
   enrolling_ = false;

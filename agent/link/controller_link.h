@@ -19,11 +19,13 @@ struct LinkOptions {
   Url controller;
   std::optional<Token> join_token;
   std::string ca;  // As in Trust.
+  std::optional<Proxy> proxy;
+  Duration heartbeat = WebSocketOptions().heartbeat;
 };
 
 // No method of the link calls one of these.
 struct LinkCallbacks {
-  std::function<link::Hello()> hello;  // But for the secret.
+  std::function<link::Hello()> hello;  // But for the secret and the lineage.
   std::function<void()> connected;     // The controller has sent its Welcome.
   std::function<void(const link::Message&)> message;
   std::function<void()> disconnected;
@@ -48,6 +50,8 @@ class ControllerLink {
  private:
   void Connect();
   void OnOpen();
+  std::vector<uint64_t> ExtendLineage(uint64_t epoch);
+  void OnProblem(const link::Problem& problem);
   void OnMessage(const std::string& bytes);
   void OnWelcome(const link::Welcome& welcome);
   void OnClosed(const Error& error, int status);
