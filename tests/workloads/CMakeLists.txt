@@ -18,6 +18,7 @@ sonde_workload(clock_calls SOURCES clock_calls.c FLAGS -fno-builtin)
 sonde_workload(deep_without_tables SOURCES deep.c
   FLAGS -fno-omit-frame-pointer -fno-asynchronous-unwind-tables -fno-unwind-tables)
 sonde_workload(shapes SOURCES shapes.c)
+sonde_workload(flaring SOURCES flaring.c)
 sonde_workload(lifecycle SOURCES lifecycle.c FLAGS -D_GNU_SOURCE)
 sonde_workload(many_rows SOURCES many_rows.c)
 sonde_workload(split_static SOURCES split.c LINK -static)
