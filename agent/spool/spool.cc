@@ -1,3 +1,4 @@
+// The part of Spool that has its file, its clock, its runs and its states.
 #include "agent/spool/spool.h"
 
 #include <sys/statvfs.h>
@@ -6,164 +7,76 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "agent/spool/tables.h"
+#include "base/text.h"
+
 namespace sonde {
 namespace {
 
-constexpr int32_t kApplicationId = 0x534e4453;  // "SNDS"
-constexpr int64_t kRunsRemembered = 1000;
-// For the journal between checkpoints, its index, and the rows and part-filled pages of a commit.
-constexpr int64_t kOverheadBytes = int64_t{384} << 10;
+using namespace spool_tables;
 
-// windows.state is 0 while pending, 1 once committed and 2 once rejected. The bytes have a table of
-// their own, because SQLite rewrites a whole row to change one column.
-constexpr std::string_view kMigrations[] = {R"(
-  CREATE TABLE runs (
-    id INTEGER PRIMARY KEY,
-    session TEXT NOT NULL UNIQUE,
-    boot_id TEXT NOT NULL,
-    recording INTEGER NOT NULL,
-    wanted BLOB NOT NULL, -- A link message, as is the report.
-    report BLOB NOT NULL);
-  CREATE TABLE windows (
-    id INTEGER PRIMARY KEY,
-    epoch INTEGER NOT NULL,
-    sequence INTEGER NOT NULL,
-    session TEXT NOT NULL REFERENCES runs (session),
-    boot_start INTEGER NOT NULL,
-    boot_end INTEGER NOT NULL,
-    wall_start INTEGER NOT NULL,
-    state INTEGER NOT NULL DEFAULT 0,
-    UNIQUE (epoch, sequence));
-  CREATE INDEX windows_by_state ON windows (state);
-  CREATE INDEX windows_by_run ON windows (session, state);
-  CREATE TABLE profiles (
-    window_id INTEGER PRIMARY KEY REFERENCES windows (id) ON DELETE CASCADE,
-    cut BLOB NOT NULL,
-    tree BLOB); -- NULL when the cut is all that there is.
-)"};
+constexpr std::string_view kClockKey = "spool.clock";  // "ELAPSED AT BOOT_ID", in nanoseconds.
+// How long a loss stays among the notices once a controller has seen it.
+constexpr Duration kLossShown = std::chrono::days(7);
 
-constexpr std::string_view kSelectRun = "SELECT boot_id, wanted, report FROM runs ";
-constexpr std::string_view kSelectUpload =
-    "SELECT epoch, sequence, session, boot_id, boot_start, boot_end, wall_start, cut FROM windows "
-    "JOIN runs USING (session) JOIN profiles ON window_id = windows.id ";
-
-int64_t Signed(uint64_t value) { return static_cast<int64_t>(value); }
-
-template <typename T>
-Status Discard(const Result<T>& result) {
-  return result ? Status() : result.error();
-}
-
-Result<StoredRun> RunOf(const Statement& row) {
-  SONDE_ASSIGN(const link::Message first, link::Decode(row.Text(1)));
-  SONDE_ASSIGN(const link::Message second, link::Decode(row.Text(2)));
-  const auto* wanted = std::get_if<link::Wanted>(&first);
-  const auto* report = std::get_if<link::RunReport>(&second);
-  if (wanted == nullptr || wanted->runs.size() != 1 || report == nullptr) {
-    return Fail(ErrorKind::kInvalid, "a run is unreadable");
-  }
-  return StoredRun{wanted->runs.front(), std::string(row.Text(0)), *report};
-}
-
-Result<std::optional<StoredRun>> ReadRun(Database& database, std::string_view session) {
-  SONDE_ASSIGN(Statement row,
-               database.Query(std::string(kSelectRun) + "WHERE session = ?", session));
-  SONDE_ASSIGN(const bool found, row.Step());
-  if (!found) return std::nullopt;
-  SONDE_ASSIGN(StoredRun run, RunOf(row));
-  return run;
-}
-
-Status WriteRun(Database& database, const StoredRun& run) {
-  return Discard(database.Execute(
-      "INSERT INTO runs (session, boot_id, recording, wanted, report) VALUES (?1, ?2, ?3, ?4, ?5) "
-      "ON CONFLICT (session) DO UPDATE SET recording = ?3, report = ?5",
-      run.order.session, run.boot_id, int64_t{run.report.end == link::RunEnd::kNone},
-      Blob{link::Encode(link::Wanted{{run.order}})}, Blob{link::Encode(run.report)}));
-}
-
-template <typename... Args>
-Result<std::optional<link::Chunk>> ReadUpload(Database& database, std::string_view condition,
-                                              const Args&... args) {
-  SONDE_ASSIGN(Statement row,
-               database.Query(std::string(kSelectUpload).append(condition), args...));
-  SONDE_ASSIGN(const bool found, row.Step());
-  if (!found) return std::nullopt;
-  return link::Chunk{
-      .id = {static_cast<uint64_t>(row.Integer(0)), static_cast<uint64_t>(row.Integer(1))},
-      .session = std::string(row.Text(2)),
-      .boot_id = std::string(row.Text(3)),
-      .start = BootTime(Duration(row.Integer(4))),
-      .end = BootTime(Duration(row.Integer(5))),
-      .wall_start = WallTime(Duration(row.Integer(6))),
-      .size = row.Text(7).size(),
-      .bytes = std::string(row.Text(7))};
-}
-
-Status SetState(Database& database, link::UploadId id, int64_t state) {
-  return Discard(database.Execute("UPDATE windows SET state = ? WHERE epoch = ? AND sequence = ?",
-                                  state, Signed(id.epoch), Signed(id.sequence)));
-}
-
-Result<int64_t> UsedBytes(Database& database) {
-  return database.QueryInteger(
-      "SELECT (page_count - freelist_count) * page_size "
-      "FROM pragma_page_count, pragma_freelist_count, pragma_page_size");
-}
-
-// Gives free pages and the journal back to the file system.
-Status Shrink(Database& database) {
-  return database.ExecuteScript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)");
-}
-
-// A commit that fits the journal and not the file could never be checkpointed, and would leave no
-// room even to mark or delete a window.
-Status CheckFreeSpace(const std::string& path, uint64_t bytes) {
+bool IsDiskFull(const std::string& path) {
+  constexpr uint64_t kBytesToOpen = 256 << 10;
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
   struct statvfs disk {};
-  if (statvfs(path.c_str(), &disk) != 0 || disk.f_blocks == 0) return {};  // There is no telling.
-  if (disk.f_bavail * disk.f_frsize >= bytes) return {};
-  return Fail(ErrorKind::kLimit, "the disk is full");
-}
-
-// For when the disk is full before the quota is: copies of what the controller has can go.
-Status EvictSettled(Database& database) {
-  SONDE_TRY(database.Execute("DELETE FROM windows WHERE state != 0"));
-  return Shrink(database);
+  return statvfs(folder.c_str(), &disk) == 0 && disk.f_blocks != 0 &&
+         disk.f_bavail * disk.f_frsize < kBytesToOpen;
 }
 
 }  // namespace
-
-template <typename Body>
-auto Spool::Use(const Body& body) -> decltype(body(std::declval<Database&>())) {
-  if (!database_) SONDE_TRY(Connect());
-  auto result = body(database_.value());
-  if (!result && result.error().kind == ErrorKind::kLimit && EvictSettled(database_.value())) {
-    result = body(database_.value());
-  }
-  if (result) return result;
-  if (result.error().kind == ErrorKind::kInvalid) SONDE_TRY(Replace(result.error()));
-  return result.error().Within("cannot use the spool");
-}
 
 Result<Spool> Spool::Open(const std::string& path, int64_t quota,
                           std::function<Neighbours()> neighbours) {
   Spool spool(path, quota);
   spool.neighbours_ = std::move(neighbours);
-  Status status = spool.Connect();
-  if (!status && status.error().kind == ErrorKind::kInvalid) status = spool.Replace(status.error());
+  const Status status = spool.Recover();
+  // A daemon starts even so, and can tell its controller. Each use tries again.
+  if (!status && status.error().kind == ErrorKind::kLimit && !spool.neighbours_) return spool;
   SONDE_TRY(status.Within("cannot open the spool"));
   return spool;
+}
+
+Result<Spool> Spool::Inspect(const std::string& path) {
+  if (access(path.c_str(), R_OK | W_OK) != 0) return FailWithErrno("cannot open {}", path);
+  Spool spool(path, 0);
+  spool.inspecting_ = true;
+  SONDE_ASSIGN(Database database, Database::Open(path));
+  SONDE_TRY(CheckFormat(database).Within("cannot read " + path));
+  SONDE_TRY(database.ExecuteScript("PRAGMA query_only=ON"));
+  spool.database_ = std::move(database);
+  return spool;
+}
+
+Status Spool::Recover() {
+  Status status = Connect();
+  if (!status && status.error().kind == ErrorKind::kInvalid) status = Replace(status.error());
+  if (status || status.error().kind == ErrorKind::kConflict || !IsDiskFull(path_)) return status;
+  if (DeleteDamaged() && Connect()) return {};
+  return Fail(ErrorKind::kLimit, "the disk of {} is full; free some space", path_);
 }
 
 Status Spool::Connect() {
   SONDE_ASSIGN(Database database, Database::Open(path_));
   SONDE_TRY(database.ExecuteScript(
       "PRAGMA cache_size=-256; PRAGMA wal_autocheckpoint=32; PRAGMA secure_delete=OFF"));
-  SONDE_TRY(database.Migrate(kApplicationId, kMigrations).Within(path_));
+  SONDE_TRY(Migrate(database).Within(path_));
   SONDE_ASSIGN(const int64_t sound,
                database.QueryInteger("SELECT quick_check = 'ok' FROM pragma_quick_check(1)"));
   if (sound == 0) return Fail(ErrorKind::kInvalid, "its pages are inconsistent");
+  if (!damage_.empty() && CountLoss(database, damage_, 0, 0)) damage_.clear();
   if (neighbours_) SONDE_TRY(Shrink(database));
+  SONDE_ASSIGN(const std::optional<std::string> clock, ReadState(database, kClockKey));
+  if (const auto words = clock ? Split(*clock, ' ') : std::vector<std::string_view>();
+      words.size() == 3) {
+    const auto time = [](std::string_view text) {
+      return Duration(ParseInteger<int64_t>(text).value_or(0));
+    };
+    clock_ = Clock{time(words[0]), BootTime(time(words[1])), std::string(words[2])};
+  }
   database_ = std::move(database);
   return {};
 }
@@ -182,18 +95,32 @@ Status Spool::Replace(const Error& damage) {
   losses_.push_back({.reason = fmt::format("the spool was damaged ({}) and is now {}; windows "
                                            "that were not yet uploaded are lost",
                                            damage.message, aside)});
+  damage_ = losses_.back().reason;
   return Connect();
 }
 
-Status Spool::PutRun(const StoredRun& run) {
-  return Use([&](Database& database) {
-    return database.Transaction([&]() -> Status {
-      SONDE_TRY(WriteRun(database, run));
-      return Discard(database.Execute(
-          "DELETE FROM runs WHERE id <= (SELECT max(id) FROM runs) - ? AND NOT recording "
-          "AND NOT EXISTS (SELECT 1 FROM windows WHERE session = runs.session)",
-          kRunsRemembered));
-    });
+void Spool::SetTime(const std::string& boot_id, BootTime now) {
+  Duration passed{0};
+  if (clock_) passed = clock_->boot_id == boot_id ? now - clock_->at : now.time_since_epoch();
+  clock_ = Clock{elapsed() + std::max(passed, Duration(0)), now, boot_id};
+}
+
+Status Spool::WriteClock(Database& database) const {
+  if (!clock_) return {};
+  return WriteState(database, kClockKey,
+                    fmt::format("{} {} {}", clock_->elapsed.count(),
+                                clock_->at.time_since_epoch().count(), clock_->boot_id));
+}
+
+Status Spool::StoreTime() {
+  return Use([&](Database& database) { return WriteClock(database); });
+}
+
+Status Spool::PutRun(const StoredRun& run, const std::optional<State>& state) {
+  return Change([&](Database& database) -> Status {
+    SONDE_TRY(WriteRun(database, run));
+    if (state) SONDE_TRY(WriteState(database, state->key, state->value));
+    return ForgetRuns(database);
   });
 }
 
@@ -202,14 +129,12 @@ Result<std::optional<StoredRun>> Spool::FindRun(const std::string& session) {
 }
 
 Result<std::vector<StoredRun>> Spool::RecordingRuns() {
-  return Use([](Database& database) -> Result<std::vector<StoredRun>> {
-    SONDE_ASSIGN(Statement row, database.Query(std::string(kSelectRun) + "WHERE recording"));
-    std::vector<StoredRun> runs;
-    while (true) {
-      SONDE_ASSIGN(const bool found, row.Step());
-      if (!found) return runs;
-      SONDE_ASSIGN(runs.emplace_back(), RunOf(row));
-    }
+  return Use([](Database& database) { return ReadRuns(database, "WHERE recording"); });
+}
+
+Result<std::vector<StoredRun>> Spool::OpenRuns(int64_t limit) {
+  return Use([&](Database& database) {
+    return ReadRuns(database, "WHERE own = 1 AND NOT closed ORDER BY id LIMIT ?", limit);
   });
 }
 
@@ -220,130 +145,72 @@ Result<bool> Spool::HasRuns() {
   });
 }
 
-std::string_view Spool::Remedy() const {
-  if (path_ == ":memory:") return "give it a data folder";
-  return neighbours_ ? "raise the quota that its processes share" : "raise --spool-mib";
+Status Spool::CloseRun(const std::string& session) {
+  return Use([&](Database& database) {
+    return Discard(database.Execute(
+        "UPDATE runs SET closed = 1, resent = 0 WHERE session = ? AND (resent OR NOT closed)",
+        session));
+  });
 }
 
-Status Spool::MakeRoom(Database& database, int64_t most, int64_t most_with_settled) {
-  const std::string reason = fmt::format(
-      "the spool was full ({} MiB) before it could be uploaded; {}", quota_ >> 20, Remedy());
-  std::vector<Loss> losses;
-  SONDE_TRY(database.Transaction([&]() -> Status {
-    while (true) {
-      SONDE_ASSIGN(const int64_t used, UsedBytes(database));
-      if (used <= std::min(most, most_with_settled)) return {};
-      SONDE_ASSIGN(const int64_t settled,
-                   database.Execute("DELETE FROM windows WHERE id = (SELECT id FROM windows "
-                                    "WHERE state != 0 ORDER BY id LIMIT 1)"));
-      if (settled != 0) continue;
-      if (used <= most) return {};
-      SONDE_ASSIGN(const std::optional<link::Chunk> oldest,
-                   ReadUpload(database, "ORDER BY windows.id LIMIT 1"));
-      if (!oldest) return {};
-      SONDE_ASSIGN(std::optional<StoredRun> run, ReadRun(database, oldest->session));
-      if (!run) return Fail(ErrorKind::kInvalid, "a window has no run");
-      run->report.loss = reason;
-      SONDE_TRY(WriteRun(database, *run));
-      SONDE_TRY(database.Execute("DELETE FROM windows WHERE id = (SELECT min(id) FROM windows)"));
-      losses.push_back({oldest->session, reason});
+Status Spool::Reconcile(const std::set<std::string>& listed) {
+  return Change([&](Database& database) -> Status {
+    SONDE_ASSIGN(const std::vector<StoredRun> open,
+                 ReadRuns(database, "WHERE own = 0 AND NOT closed AND NOT recording"));
+    for (const StoredRun& run : open) {
+      if (listed.contains(run.order.session)) continue;
+      SONDE_TRY(
+          database.Execute("UPDATE runs SET closed = 1 WHERE session = ?", run.order.session));
     }
-  }));
-  losses_.insert(losses_.end(), losses.begin(), losses.end());
-  return Shrink(database);
-}
-
-Status Spool::AddWindow(const StoredRun& run, link::UploadId id, const EncodedWindow& window) {
-  // Until the checkpoint, the bytes are both in the journal and in the file.
-  const auto room_for = [](size_t bytes) { return Signed(2 * bytes) + kOverheadBytes; };
-  const Neighbours neighbours = neighbours_ ? neighbours_() : Neighbours();
-  const int64_t quota = quota_ - neighbours.bytes;
-  // Only its owner evicts from a spool, so copies of what the controller has must leave room for
-  // the neighbours, and for those yet to start.
-  const int64_t share = neighbours_ ? quota_ / (4 * (neighbours.count + 1)) : quota_;
-  std::optional<Blob> tree;
-  size_t bytes = window.cut.size();
-  if (window.tree != window.cut &&
-      room_for(bytes + window.tree.size()) <= std::min(quota / 2, share)) {
-    tree = Blob{window.tree};
-    bytes += window.tree.size();
-  }
-  if (room_for(bytes) + kOverheadBytes / 4 > quota) {
-    return Fail(ErrorKind::kLimit, "a window of {} bytes does not fit the spool; {}", bytes,
-                Remedy());
-  }
-  return Use([&](Database& database) -> Status {
-    const size_t earlier_losses = losses_.size();
-    const auto insert = [&]() -> Status {
-      StoredRun updated = run;
-      for (const Loss& loss : std::span(losses_).subspan(earlier_losses)) {
-        if (loss.session == run.order.session) updated.report.loss = loss.reason;
-      }
-      SONDE_TRY(WriteRun(database, updated));
-      SONDE_TRY(database.Execute(
-          "INSERT INTO windows (epoch, sequence, session, boot_start, boot_end, wall_start) "
-          "VALUES (?, ?, ?, ?, ?, ?)",
-          Signed(id.epoch), Signed(id.sequence), run.order.session,
-          window.start.time_since_epoch().count(), window.end.time_since_epoch().count(),
-          window.wall_start.time_since_epoch().count()));
-      return Discard(database.Execute("INSERT INTO profiles VALUES (last_insert_rowid(), ?, ?)",
-                                      Blob{window.cut}, tree));
-    };
-    SONDE_TRY(MakeRoom(database, quota - room_for(bytes), share));
-    SONDE_TRY(CheckFreeSpace(path_, room_for(bytes)));
-    SONDE_TRY(database.Transaction(insert));
-    // The window is safe whether or not the journal can be given back.
-    if (neighbours_) (void)Shrink(database);
-    return {};
-  });
-}
-
-Result<std::optional<link::Chunk>> Spool::OldestPending() {
-  return Use([](Database& database) {
-    return ReadUpload(database, "WHERE state = 0 ORDER BY windows.id LIMIT 1");
-  });
-}
-
-Result<std::optional<link::Chunk>> Spool::NewestCommitted(const std::string& session) {
-  return Use([&](Database& database) {
-    return ReadUpload(database, "WHERE session = ? AND state = 1 ORDER BY windows.id DESC LIMIT 1",
-                      session);
-  });
-}
-
-Result<bool> Spool::HasPending(const std::string& session) {
-  return Use([&](Database& database) -> Result<bool> {
-    SONDE_ASSIGN(
-        const int64_t found,
-        database.QueryInteger("SELECT 1 FROM windows WHERE session = ? AND state = 0", session));
-    return found != 0;
-  });
-}
-
-Status Spool::MarkCommitted(link::UploadId id) {
-  return Use([&](Database& database) { return SetState(database, id, 1); });
-}
-
-Status Spool::MarkRejected(link::UploadId id) {
-  return Use([&](Database& database) { return SetState(database, id, 2); });
-}
-
-Status Spool::Resend(const std::string& session) {
-  return Use([&](Database& database) {
+    SONDE_TRY(
+        database.Execute("DELETE FROM losses WHERE told < ?", (elapsed() - kLossShown).count()));
     return Discard(
-        database.Execute("UPDATE windows SET state = 0 WHERE session = ? AND state = 1", session));
+        database.Execute("UPDATE losses SET told = ? WHERE told IS NULL", elapsed().count()));
   });
 }
 
-Result<std::string> Spool::ReadTree(link::UploadId id) {
-  return Use([&](Database& database) -> Result<std::string> {
+Status Spool::PutState(std::string_view key, std::string_view value) {
+  return Change([&](Database& database) -> Status {
+    SONDE_TRY(WriteState(database, key, value));
+    return WriteClock(database);
+  });
+}
+
+Result<std::optional<std::string>> Spool::FindState(std::string_view key) {
+  return Use([&](Database& database) { return ReadState(database, key); });
+}
+
+std::vector<std::string> Spool::Notices() {
+  std::vector<std::string> notices;
+  const Status read = Use([&](Database& database) -> Status {
     SONDE_ASSIGN(Statement row,
-                 database.Query("SELECT coalesce(tree, cut) FROM windows JOIN profiles "
-                                "ON window_id = id WHERE epoch = ? AND sequence = ?",
-                                Signed(id.epoch), Signed(id.sequence)));
-    SONDE_ASSIGN(const bool found, row.Step());
-    if (!found) return Fail(ErrorKind::kNotFound, "the window is no longer there");
-    return std::string(row.Text(0));
+                 database.Query("SELECT reason, windows, runs FROM losses ORDER BY rowid"));
+    while (true) {
+      SONDE_ASSIGN(const bool found, row.Step());
+      if (!found) return {};
+      std::string count;
+      if (row.Integer(2) != 0) {
+        count = fmt::format("runs forgotten: {} (windows: {}): ", row.Integer(2), row.Integer(1));
+      } else if (row.Integer(1) != 0) {
+        count = fmt::format("windows lost: {}: ", row.Integer(1));
+      }
+      notices.push_back(count.append(row.Text(0)));
+    }
+  });
+  if (!damage_.empty()) notices.push_back(damage_);
+  if (!read) notices.push_back(read.error().message);
+  return notices;
+}
+
+Result<Spool::Usage> Spool::Measure() {
+  return Use([&](Database& database) -> Result<Usage> {
+    SONDE_ASSIGN(
+        Statement row,
+        database.Query("SELECT count(*), sum(length(cut)), (SELECT count(*) FROM windows), "
+                       "(SELECT page_count * page_size FROM pragma_page_count, pragma_page_size) "
+                       "FROM windows JOIN profiles ON window_id = id WHERE state IN (0, 3)"));
+    SONDE_TRY(row.Step());
+    return Usage{row.Integer(0), row.Integer(1), row.Integer(2), row.Integer(3)};
   });
 }
 

@@ -37,7 +37,7 @@ struct SpoolFixture {
 
   int64_t BytesOnDisk() const {
     int64_t total = 0;
-    for (const char* ending : {"", "-wal", "-shm"}) {
+    for (const char* ending : {"", "-wal", "-shm", ".damaged", ".damaged-wal"}) {
       struct stat file {};
       if (stat((path + ending).c_str(), &file) == 0) total += file.st_size;
     }
@@ -65,22 +65,32 @@ TEST_CASE_METHOD(SpoolFixture, "runs and windows are there after reopening") {
   REQUIRE(recording.size() == 1);
   CHECK(recording[0].order == run.order);
   CHECK(recording[0].report.windows == 2);
-  CHECK(Must(spool->ReadTree({1, 1})) == "whole tree");
-  CHECK(Must(spool->ReadTree({1, 2})) == "same");
-  CHECK(
-      Must(spool->OldestPending()).value() ==
-      link::Chunk{{1, 1}, "s'; --", "boot", BootTime(1s), BootTime(2s), WallTime(3s), 3, 0, "cut"});
+  CHECK(Must(spool->ReadTree({1, 1})).bytes == "whole tree");
+  CHECK(Must(spool->ReadTree({1, 2})).bytes == "same");
+  CHECK(Must(spool->OldestPending()).value() == link::Chunk{{1, 1},
+                                                            "s'; --",
+                                                            "boot",
+                                                            BootTime(1s),
+                                                            BootTime(2s),
+                                                            WallTime(3s),
+                                                            3,
+                                                            0,
+                                                            "cut",
+                                                            link::Origin{.order = run.order,
+                                                                         .boot_id = "boot",
+                                                                         .at = BootTime(1s),
+                                                                         .wall_at = WallTime(3s)}});
   CHECK(spool->TakeLosses().empty());
 }
 
 TEST_CASE_METHOD(SpoolFixture, "a settled window is kept, and is pending again only on request") {
   Must(Add(1, "a"));
   Must(Add(2, "b"));
-  Must(spool->MarkRejected({1, 1}));
+  CHECK(Must(spool->MarkRejected({1, 1}, {run.order.session, "bad"})));
   Must(spool->MarkCommitted({1, 2}));
   CHECK_FALSE(Must(spool->HasPending(run.order.session)));
   CHECK(Holds(2));
-  Must(spool->Resend(run.order.session));
+  Must(spool->DoubtCommitted());
   CHECK(Must(spool->OldestPending()).value().id.sequence == 2);
 }
 
@@ -105,12 +115,14 @@ TEST_CASE_METHOD(SpoolFixture, "every window evicted before its upload is report
   CHECK(spool->TakeLosses().size() == oldest - 1);
   Reopen();
   CHECK_THAT(Must(spool->FindRun(run.order.session)).value().report.loss, Has("spool was full"));
+  CHECK_THAT(spool->Notices().at(0),
+             Has(fmt::format("windows lost: {}: the spool was full", oldest - 1)));
 }
 
 TEST_CASE_METHOD(SpoolFixture, "a window too large for the quota evicts nothing") {
   Must(Add(1, "small"));
   Must(Add(2, RandomBytes(kQuota)));
-  CHECK(Must(spool->ReadTree({1, 2})) == "cut");
+  CHECK(Must(spool->ReadTree({1, 2})).bytes == "cut");
   CHECK_THAT(MustFail(Add(3, "", RandomBytes(kQuota))), Has("does not fit"));
   CHECK(Holds(1));
 }
@@ -138,6 +150,12 @@ TEST_CASE_METHOD(SpoolFixture, "a damaged spool is set aside and reported") {
   CHECK_FALSE(Must(ReadFile(path + ".damaged")).empty());
   Must(Add(11, "after"));
   CHECK(Must(spool->OldestPending()).value().id.sequence == 11);
+  Reopen();
+  CHECK(spool->Notices() == std::vector{losses[0].reason});
+  for (uint64_t sequence = 12; sequence <= 40; ++sequence) {
+    Must(Add(sequence, RandomBytes(100'000)));
+    REQUIRE(BytesOnDisk() <= kQuota);
+  }
 }
 
 TEST_CASE_METHOD(SpoolFixture, "on a full disk a window is refused, until one can make way") {
@@ -168,18 +186,106 @@ TEST_CASE_METHOD(SpoolFixture, "a spool from a later release is refused and left
   CHECK(OutputOf({"sqlite3", path, "PRAGMA user_version"}) == "1000\n");
 }
 
-TEST_CASE("old runs are forgotten, unless they are recording or have windows") {
+TEST_CASE("closed runs are forgotten first, and any other is counted") {
+  constexpr int kKept = kQuota / 8192;
   Spool spool = Must(Spool::Open(":memory:", kQuota));
-  const auto ended = [](const std::string& session) {
-    return StoredRun{{.session = session}, "boot", {.end = link::RunEnd::kDuration}};
+  const auto ended = [](const std::string& session, const std::string& kind, bool closed) {
+    return StoredRun{{.session = session},
+                     "boot",
+                     {.end = link::RunEnd::kDuration, .windows = 2},
+                     link::Origin{.kind = kind},
+                     closed};
   };
   Must(spool.PutRun({{.session = "recording"}}));
-  Must(spool.AddWindow(ended("with a window"), {1, 1}, {.cut = "cut"}));
-  for (int i = 0; i < 1001; ++i) Must(spool.PutRun(ended(std::to_string(i))));
-  CHECK_FALSE(Must(spool.FindRun("0")).has_value());
-  for (const char* kept : {"1", "recording", "with a window"}) {
+  Must(spool.PutRun(ended("ordered", "", false)));
+  Must(spool.AddWindow(ended("with a window", "", true), {1, 1}, {.cut = "cut"}));
+  for (int i = 0; i < kKept + 2; ++i)
+    Must(spool.PutRun(ended(std::to_string(i), "schedule", false)));
+  Must(spool.PutRun(ended("closed", "schedule", true)));
+  for (const char* gone : {"0", "2", "closed"}) CHECK_FALSE(Must(spool.FindRun(gone)).has_value());
+  for (const char* kept : {"3", "ordered", "recording", "with a window"}) {
     CHECK(Must(spool.FindRun(kept)).has_value());
   }
+  CHECK(Must(spool.OpenRuns(1)).at(0).order.session == "3");
+  CHECK_THAT(spool.Notices().at(0), Has("runs forgotten: 3 (windows: 6)"));
+}
+
+TEST_CASE_METHOD(SpoolFixture, "age is running time, added up over restarts and boots") {
+  spool->SetTime("boot", BootTime(2s));
+  Must(Add(1, "acknowledged"));
+  Must(Add(2, "pending"));
+  Must(spool->MarkCommitted({1, 1}));
+  Reopen();
+  spool->SetTime("boot", BootTime(2s + 5h));
+  Must(spool->StoreTime());
+  Reopen();
+  spool->SetTime("second boot", BootTime(3h));
+  CHECK(Must(spool->Expire(10h)) == 2h);
+  CHECK((Holds(1) && Holds(2)));
+  spool->SetTime("second boot", BootTime(5h));
+  CHECK_FALSE(Must(spool->Expire(10h)).has_value());
+  CHECK_FALSE((Holds(1) || Holds(2)));
+  CHECK(spool->TakeLosses().size() == 1);
+  Reopen();
+  CHECK_THAT(Must(spool->FindRun(run.order.session)).value().report.loss, Has("--spool-age"));
+
+  // The notice waits for a controller, however long that takes.
+  spool->SetTime("third boot", BootTime(1000h));
+  Must(spool->Reconcile({}));
+  CHECK_THAT(spool->Notices().at(0), Has("windows lost: 1: "));
+  spool->SetTime("third boot", BootTime(1000h + std::chrono::days(8)));
+  Must(spool->Reconcile({}));
+  CHECK(spool->Notices().empty());
+}
+
+TEST_CASE_METHOD(SpoolFixture, "a run's origin and a state are stored together") {
+  run.origin = link::Origin{.order = run.order, .plan = "p", .kind = "trigger", .cause = "hot"};
+  const std::string value("a\0b", 3);
+  Must(spool->PutRun(run, Spool::State{"plans", value}));
+  Reopen();
+  CHECK(Must(spool->FindState("plans")) == value);
+  CHECK_FALSE(Must(spool->FindState("other")).has_value());
+  CHECK(Must(spool->OpenRuns()).at(0).origin == run.origin);
+  Must(spool->CloseRun(run.order.session));
+  CHECK(Must(spool->OpenRuns()).empty());
+}
+
+TEST_CASE_METHOD(SpoolFixture, "a spool of format 1 opens whole") {
+  spool.reset();
+  path = directory / "old.db";
+  {
+    Database old = Must(Database::Open(path));
+    Must(old.ExecuteScript(R"(
+      PRAGMA application_id = 0x534e4453; PRAGMA user_version = 1;
+      CREATE TABLE runs (id INTEGER PRIMARY KEY, session TEXT NOT NULL UNIQUE,
+        boot_id TEXT NOT NULL, recording INTEGER NOT NULL, wanted BLOB NOT NULL,
+        report BLOB NOT NULL);
+      CREATE TABLE windows (id INTEGER PRIMARY KEY, epoch INTEGER NOT NULL,
+        sequence INTEGER NOT NULL, session TEXT NOT NULL REFERENCES runs (session),
+        boot_start INTEGER NOT NULL, boot_end INTEGER NOT NULL, wall_start INTEGER NOT NULL,
+        state INTEGER NOT NULL DEFAULT 0, UNIQUE (epoch, sequence));
+      CREATE INDEX windows_by_state ON windows (state);
+      CREATE INDEX windows_by_run ON windows (session, state);
+      CREATE TABLE profiles (window_id INTEGER PRIMARY KEY REFERENCES windows (id)
+        ON DELETE CASCADE, cut BLOB NOT NULL, tree BLOB);)"));
+    Must(old.Execute("INSERT INTO runs VALUES (1, 's', 'boot', 1, ?, ?)",
+                     Blob{link::Encode(link::Wanted{{{.session = "s", .hz = 49}}})},
+                     Blob{link::Encode(link::RunReport{.session = "s", .windows = 2})}));
+    Must(old.ExecuteScript(R"(
+      INSERT INTO windows VALUES (1, 7, 1, 's', 10, 20, 30, 1), (2, 7, 2, 's', 20, 30, 40, 0);
+      INSERT INTO profiles VALUES (1, 'first', 'tree'), (2, 'second', NULL);)"));
+  }
+  CHECK_THAT(MustFail(Spool::Inspect(path)), Has("start this release's agent"));
+  Reopen();
+  spool->SetTime("boot", BootTime(1000h));
+  CHECK(Must(spool->Expire(1h)) == 1h);
+  CHECK(Must(spool->RecordingRuns()).at(0).report.windows == 2);
+  CHECK(Must(spool->LastCommitted(0)).value().bytes == "first");
+  CHECK(Must(spool->ReadTree({7, 1})).bytes == "tree");
+  const link::Chunk pending = Must(spool->OldestPending()).value();
+  CHECK(pending.bytes == "second");
+  CHECK(pending.origin.value().order.hz == 49);
+  CHECK(spool->Notices().empty());
 }
 
 TEST_CASE("a data folder has one agent at a time") {
