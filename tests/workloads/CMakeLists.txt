@@ -52,3 +52,9 @@ find_program(LLD ld.lld)
 if(LLD)
   target_link_options(workload_otel_symbolic PRIVATE -fuse-ld=lld)
 endif()
+
+sonde_workload(brief SOURCES brief.c LINK LINKER:--build-id=none)
+add_library(workload_wrong_clock MODULE wrong_clock.c)
+target_compile_options(workload_wrong_clock PRIVATE -O2 -D_GNU_SOURCE -fvisibility=default)
+set_target_properties(workload_wrong_clock PROPERTIES
+  PREFIX "" OUTPUT_NAME wrong_clock LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/workloads)
