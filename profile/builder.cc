@@ -25,7 +25,10 @@ struct ProfileBuilder::State {
     const FunctionId id =
         functions.FindOrAdd(HashOf(name, static_cast<uint64_t>(kind)), all.size(),
                             [&](uint32_t i) { return all[i].kind == kind && all[i].name == name; });
-    if (id == all.size()) all.push_back({std::string(name), kind});
+    if (id == all.size()) {
+      all.push_back({std::string(name), kind});
+      text_bytes += name.size();
+    }
     all[id].unnamed |= unnamed;
     return id;
   }
@@ -36,7 +39,10 @@ struct ProfileBuilder::State {
     const ModuleId id = modules.FindOrAdd(HashOf(path, build_id), all.size(), [&](uint32_t i) {
       return all[i].path == path && all[i].build_id == build_id;
     });
-    if (id == all.size()) all.push_back({std::string(path), std::string(build_id)});
+    if (id == all.size()) {
+      all.push_back({std::string(path), std::string(build_id)});
+      text_bytes += sizeof(Module) + path.size() + build_id.size();
+    }
     return id;
   }
 
@@ -45,7 +51,10 @@ struct ProfileBuilder::State {
     std::vector<std::string>& all = profile.files;
     const SourceFileId id =
         files.FindOrAdd(HashOf(path), all.size(), [&](uint32_t i) { return all[i] == path; });
-    if (id == all.size()) all.emplace_back(path);
+    if (id == all.size()) {
+      all.emplace_back(path);
+      text_bytes += sizeof(std::string) + path.size();
+    }
     return id;
   }
 
@@ -57,6 +66,8 @@ struct ProfileBuilder::State {
   IdIndex frames;
   IdIndex nodes;
   IdIndex stacks;
+  size_t text_bytes = 0;  // Of names, paths and labels.
+  LabelSetId last_label_set = kNoLabels;
 };
 
 ProfileBuilder::ProfileBuilder(std::vector<ValueType> value_types, size_t max_label_sets)
@@ -102,7 +113,14 @@ ModuleId ProfileBuilder::InternModule(std::string_view path, std::string_view bu
 SourceFileId ProfileBuilder::InternFile(std::string_view path) { return state_->InternFile(path); }
 
 LabelSetId ProfileBuilder::InternLabels(const Labels& labels) {
-  return state_->labels.Intern(labels);
+  constexpr size_t kBytesPerLabel = 112;  // A node of the map.
+  const LabelSetId id = state_->labels.Intern(labels);
+  if (id <= state_->last_label_set) return id;
+  state_->last_label_set = id;
+  for (const auto& [key, value] : labels) {
+    state_->text_bytes += kBytesPerLabel + key.size() + value.size();
+  }
+  return id;
 }
 
 void ProfileBuilder::AddStack(std::span<const FrameId> root_first, LabelSetId labels,
@@ -150,6 +168,16 @@ void ProfileBuilder::AddValueType(ValueType type) {
 }
 
 Quality& ProfileBuilder::quality() { return state_->profile.quality; }
+
+size_t ProfileBuilder::Bytes() const {
+  constexpr size_t kIndexed = 24;  // An entry's share of an IdIndex.
+  const Profile& profile = state_->profile;
+  return state_->text_bytes + profile.functions.size() * (sizeof(Function) + kIndexed) +
+         profile.frames.size() * (sizeof(Frame) + kIndexed) +
+         profile.nodes.size() * (sizeof(Node) + kIndexed) +
+         profile.stacks.size() * (sizeof(Stack) + kIndexed) +
+         profile.values.size() * sizeof(int64_t);
+}
 
 Profile ProfileBuilder::Finish() && {
   const std::unique_ptr<State> state = std::move(state_);

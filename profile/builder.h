@@ -58,6 +58,9 @@ class ProfileBuilder {
 
   Quality& quality();
 
+  // Roughly the memory that it holds.
+  size_t Bytes() const;
+
   // The caller sets the time range on the result.
   Profile Finish() &&;
 

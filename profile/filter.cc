@@ -11,12 +11,6 @@ namespace {
 
 constexpr uint32_t kOffPath = UINT32_MAX;
 
-// Also as folded output spells it, so that a line of that can be pasted.
-bool IsCalled(const Function& function, std::string_view name) {
-  if (function.kind == FrameKind::kKernel && name.ends_with("_[k]")) name.remove_suffix(4);
-  return function.name == name;
-}
-
 // For each node, how many names of `call_site` its path has matched, or kOffPath.
 std::vector<uint32_t> MatchNodes(const Profile& profile, const CallSite& call_site) {
   std::vector<uint32_t> matched(profile.nodes.size());
@@ -67,6 +61,11 @@ std::optional<Dropped> FilterDropped(const Dropped& part, const std::vector<bool
 }
 
 }  // namespace
+
+bool IsCalled(const Function& function, std::string_view name) {
+  if (function.kind == FrameKind::kKernel && name.ends_with("_[k]")) name.remove_suffix(4);
+  return function.name == name;
+}
 
 Profile Filter(const Profile& profile, const Selector& where, const CallSite& call_site) {
   std::vector<bool> selected;

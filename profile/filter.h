@@ -7,6 +7,10 @@
 
 namespace sonde {
 
+// Whether `name`, from a call site, means `function`. It may be spelt as in folded output, so that
+// a line of that can be pasted.
+bool IsCalled(const Function& function, std::string_view name);
+
 // Stacks keep their whole path from the root. What a cut dropped stays exact if the filter takes
 // all of it or none, and otherwise becomes a bound.
 Profile Filter(const Profile& profile, const Selector& where, const CallSite& call_site);

@@ -81,4 +81,21 @@ FunctionTree::FunctionTree(const Profile& profile) : path_of_node(profile.nodes.
   MarkRecursion(paths, profile.functions.size());
 }
 
+PathWeights WeighPaths(const Profile& profile, const FunctionTree& tree) {
+  const size_t width = profile.value_types.size();
+  PathWeights weights(tree.paths.size(), width);
+  for (size_t stack = 0; stack < profile.stacks.size(); ++stack) {
+    const size_t row = tree.path_of_node[profile.stacks[stack].leaf] * width;
+    for (size_t v = 0; v < width; ++v) weights.self[row + v] += profile.ValuesOf(stack)[v];
+  }
+  weights.total = weights.self;
+  for (size_t path = tree.paths.size() - 1; path > 0; --path) {
+    const size_t parent_row = tree.paths[path].parent * width;
+    for (size_t v = 0; v < width; ++v) {
+      weights.total[parent_row + v] += weights.total[path * width + v];
+    }
+  }
+  return weights;
+}
+
 }  // namespace sonde

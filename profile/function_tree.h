@@ -2,6 +2,7 @@
 // Immutable once built.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "profile/profile.h"
@@ -26,5 +27,21 @@ struct FunctionTree {
   std::vector<Path> paths;
   std::vector<PathId> path_of_node;
 };
+
+// Self and total weight, with a row of all value types for each path.
+struct PathWeights {
+  PathWeights(size_t rows, size_t columns)
+      : width(columns), self(rows * width), total(rows * width) {}
+
+  int64_t Larger(size_t row, size_t value) const {
+    return std::max(self[row * width + value], total[row * width + value]);
+  }
+
+  size_t width;
+  std::vector<int64_t> self;
+  std::vector<int64_t> total;
+};
+
+PathWeights WeighPaths(const Profile& profile, const FunctionTree& tree);
 
 }  // namespace sonde

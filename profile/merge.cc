@@ -46,6 +46,8 @@ class DroppedSum {
     }
   }
 
+  size_t rows() const { return functions_.size(); }
+
   Dropped Finish(size_t width) const {
     Dropped sum{.label_sets = {label_sets_.begin(), label_sets_.end()},
                 .functions = functions_,
@@ -175,6 +177,7 @@ struct ProfileMerger::State {
   // By the labels that all of a part's sets share, so that a filter on those stays exact while the
   // windows of one agent take the room of one.
   std::map<Labels, DroppedSum> dropped;
+  size_t dropped_rows = 0;
 };
 
 ProfileMerger::ProfileMerger() : state_(std::make_unique<State>()) {}
@@ -197,9 +200,18 @@ Status ProfileMerger::Add(const Profile& profile, const MergeOptions& options) {
   }
   for (const Dropped& part : profile.dropped) {
     const Labels shared = WithExtraLabels(SharedLabels(profile, part), options.labels);
-    state_->dropped[shared].Add(copier.CopyDropped(part), columns);
+    DroppedSum& sum = state_->dropped[shared];
+    state_->dropped_rows -= sum.rows();
+    sum.Add(copier.CopyDropped(part), columns);
+    state_->dropped_rows += sum.rows();
   }
   return {};
+}
+
+size_t ProfileMerger::Bytes() const {
+  constexpr size_t kIndexed = 44;  // A row's function and its entry in the hash map.
+  return state_->builder.Bytes() +
+         state_->dropped_rows * (kIndexed + 2 * sizeof(int64_t) * state_->types.size());
 }
 
 Profile ProfileMerger::Finish() && {

@@ -25,6 +25,9 @@ class ProfileMerger {
   // sum overflow. Any other column that some profiles lack is zero for them, and a note says so.
   Status Add(const Profile& profile, const MergeOptions& options = {});
 
+  // Roughly the memory that it holds.
+  size_t Bytes() const;
+
   // An empty CPU profile if nothing was added.
   Profile Finish() &&;
 

@@ -9,35 +9,8 @@
 namespace sonde {
 namespace {
 
-// Self and total weight, with a row of all value types for each path or function.
-struct Weights {
-  Weights(size_t rows, size_t columns) : width(columns), self(rows * width), total(rows * width) {}
-
-  int64_t Larger(size_t row, size_t value) const {
-    return std::max(self[row * width + value], total[row * width + value]);
-  }
-
-  size_t width;
-  std::vector<int64_t> self;
-  std::vector<int64_t> total;
-};
-
-Weights WeighPaths(const Profile& profile, const FunctionTree& tree) {
-  const size_t width = profile.value_types.size();
-  Weights weights(tree.paths.size(), width);
-  for (size_t stack = 0; stack < profile.stacks.size(); ++stack) {
-    const size_t row = tree.path_of_node[profile.stacks[stack].leaf] * width;
-    for (size_t v = 0; v < width; ++v) weights.self[row + v] += profile.ValuesOf(stack)[v];
-  }
-  weights.total = weights.self;
-  for (size_t path = tree.paths.size() - 1; path > 0; --path) {
-    const size_t parent_row = tree.paths[path].parent * width;
-    for (size_t v = 0; v < width; ++v) {
-      weights.total[parent_row + v] += weights.total[path * width + v];
-    }
-  }
-  return weights;
-}
+// Also with a row for each function.
+using Weights = PathWeights;
 
 // An [other] of an earlier cut is never kept: it joins its parent's new one.
 std::vector<bool> ChoosePaths(const FunctionTree& tree, const Weights& weights, size_t value,

@@ -1,0 +1,270 @@
+#include "profile/bounds.h"
+
+#include <algorithm>
+#include <map>
+
+#include "profile/filter.h"
+#include "profile/id_index.h"
+
+namespace sonde {
+namespace {
+
+constexpr int64_t kUnlimited = INT64_MAX;
+constexpr size_t kOffPath = SIZE_MAX;
+
+// A function path. Parents come first, and entry 0 is the root.
+struct Link {
+  uint32_t parent = 0;
+  FunctionId function = 0;
+};
+
+// Of the tree of all windows. Each amount is a sum, over the windows that have this path, of a
+// difference from what that window may hide beneath the parent. The other windows hide as much here
+// as they do beneath the parent, so they need no entry.
+struct Difference {
+  int64_t own = 0;      // In what this path may lack.
+  int64_t beneath = 0;  // In what a path beneath it may lack, which the window does not have.
+};
+
+// A path in one window.
+struct Local {
+  int64_t total = 0;
+  int64_t other = 0;              // The [other] in which its missing descendants would be.
+  int64_t heaviest = kUnlimited;  // Of a path here or beneath that no cut has whole.
+  int64_t beneath = 0;
+  bool whole = false;  // A refinement gives the callers of its call site only a part of theirs.
+};
+
+// How a call site lies in a tree.
+struct Match {
+  std::vector<size_t> depths;  // For each path, how many names it has matched, or kOffPath.
+  std::vector<uint32_t> ends;  // The paths that lead towards it, and have no child that does.
+};
+
+Match MatchPaths(const std::vector<Link>& links, const std::vector<Function>& functions,
+                 const CallSite& call_site) {
+  Match match{.depths = std::vector<size_t>(links.size())};
+  std::vector<bool> continued(links.size());
+  for (size_t path = 1; path < links.size(); ++path) {
+    const auto [parent, function] = links[path];
+    size_t depth = match.depths[parent];
+    if (depth < call_site.size()) {
+      depth = IsCalled(functions[function], call_site[depth]) ? depth + 1 : kOffPath;
+      if (depth != kOffPath) continued[parent] = true;
+    }
+    match.depths[path] = depth;
+  }
+  for (uint32_t path = 0; path < links.size(); ++path) {
+    if (match.depths[path] < call_site.size() && !continued[path]) match.ends.push_back(path);
+  }
+  return match;
+}
+
+std::string_view WithoutKernelMark(std::string_view name) {
+  if (name.ends_with("_[k]")) name.remove_suffix(4);
+  return name;
+}
+
+// Whether a path can lie under both.
+bool MayOverlap(const CallSite& a, const CallSite& b) {
+  const auto [in_a, in_b] = std::ranges::mismatch(a, b, {}, WithoutKernelMark, WithoutKernelMark);
+  return in_a == a.end() || in_b == b.end();
+}
+
+int64_t HeaviestDropped(const Profile& cut, size_t value) {
+  if (cut.dropped.empty()) return kUnlimited;  // If it has an [other], nothing is known of that.
+  int64_t sum = 0;
+  for (const Dropped& part : cut.dropped) sum += std::min(part.heaviest[value], kUnlimited - sum);
+  return sum;
+}
+
+// Interns function paths.
+class PathTable {
+ public:
+  uint32_t Child(uint32_t parent, FunctionId function) {
+    const uint32_t id = index_.FindOrAdd(HashOf(parent, function), links_.size(), [&](uint32_t i) {
+      return links_[i].parent == parent && links_[i].function == function;
+    });
+    if (id == links_.size()) links_.push_back({parent, function});
+    return id;
+  }
+
+  const std::vector<Link>& links() const { return links_; }
+
+ private:
+  std::vector<Link> links_ = std::vector<Link>(1);
+  IdIndex index_;
+};
+
+}  // namespace
+
+struct NodeBounds::State {
+  FunctionId Intern(const Function& function) {
+    const FunctionId id = function_index.FindOrAdd(
+        HashOf(function.name, static_cast<uint64_t>(function.kind)), functions.size(),
+        [&](uint32_t i) {
+          return functions[i].kind == function.kind && functions[i].name == function.name;
+        });
+    if (id == functions.size()) {
+      functions.push_back(function);
+      name_bytes += sizeof(Function) + function.name.size();
+    }
+    return id;
+  }
+
+  // The path of each node. That of an [other] is its parent's.
+  std::vector<uint32_t> Place(const Profile& profile, PathTable& table) {
+    std::vector<FunctionId> ids;
+    ids.reserve(profile.functions.size());
+    for (const Function& function : profile.functions) ids.push_back(Intern(function));
+    std::vector<uint32_t> places(profile.nodes.size());
+    for (NodeId node = 1; node < places.size(); ++node) {
+      const auto [parent, frame] = profile.nodes[node];
+      places[node] = profile.IsOther(node)
+                         ? places[parent]
+                         : table.Child(places[parent], ids[profile.frames[frame].function]);
+    }
+    return places;
+  }
+
+  // Returns where each of a window's paths is in the tree of all.
+  std::vector<uint32_t> Accumulate(const std::vector<Link>& links, std::vector<Local>& locals) {
+    for (size_t path = links.size() - 1; path > 0; --path) {
+      locals[links[path].parent].total += locals[path].total;
+    }
+    std::vector<uint32_t> places(links.size());
+    locals[0].beneath = std::min(locals[0].other, locals[0].heaviest);
+    differences[0].beneath += locals[0].beneath;
+    for (size_t path = 1; path < links.size(); ++path) {
+      Local& local = locals[path];
+      const Local& parent = locals[links[path].parent];
+      int64_t lacks = 0;
+      if (local.whole) {
+        local.beneath = std::min(local.other, local.heaviest);
+      } else {
+        lacks = std::clamp<int64_t>(local.heaviest - local.total, 0, parent.beneath);
+        local.beneath = lacks;
+      }
+      places[path] = paths.Child(places[links[path].parent], links[path].function);
+      differences.resize(paths.links().size());
+      differences[places[path]].own += lacks - parent.beneath;
+      differences[places[path]].beneath += local.beneath - parent.beneath;
+    }
+    return places;
+  }
+
+  // A window hides nothing under a call site that its refinement found empty.
+  void DiscountAbsences() {
+    for (const auto& [call_site, amounts] : absences) {
+      const std::vector<Link>& links = paths.links();
+      const Match match = MatchPaths(links, functions, call_site);
+      for (size_t path = 1; path < links.size(); ++path) {
+        if (match.depths[path] != call_site.size()) continue;
+        for (uint32_t up = links[path].parent; match.depths[up] < call_site.size();
+             up = links[up].parent) {
+          if (const auto found = amounts.find(up); found != amounts.end()) {
+            differences[path].own -= found->second;
+            differences[path].beneath -= found->second;
+          }
+          if (up == 0) break;
+        }
+      }
+    }
+  }
+
+  std::vector<Function> functions;
+  IdIndex function_index;
+  size_t name_bytes = 0;
+  PathTable paths;
+  std::vector<Difference> differences = std::vector<Difference>(1);
+  // By call site, and the last path towards it that the windows have: what they hide beneath that.
+  // A call site has only names, so it is placed when all functions are known.
+  std::map<CallSite, std::map<uint32_t, int64_t>> absences;
+};
+
+NodeBounds::NodeBounds() : state_(std::make_unique<State>()) {}
+NodeBounds::NodeBounds(NodeBounds&&) noexcept = default;
+NodeBounds& NodeBounds::operator=(NodeBounds&&) noexcept = default;
+NodeBounds::~NodeBounds() = default;
+
+void NodeBounds::Add(const Profile& window, std::span<const Cut> cuts, size_t value) {
+  PathTable table;
+  const std::vector<uint32_t> leaves = state_->Place(window, table);
+  std::vector<std::vector<uint32_t>> kept;
+  for (const Cut& cut : cuts) kept.push_back(state_->Place(cut.profile, table));
+  const std::vector<Link>& links = table.links();
+
+  std::vector<Local> locals(links.size());
+  for (size_t stack = 0; stack < window.stacks.size(); ++stack) {
+    const NodeId leaf = window.stacks[stack].leaf;
+    locals[leaves[leaf]].total += window.ValuesOf(stack)[value];
+    if (window.IsOther(leaf)) locals[leaves[leaf]].other += window.ValuesOf(stack)[value];
+  }
+  std::multimap<size_t, std::pair<uint32_t, const CallSite*>> absent;  // Shortest first.
+  for (size_t i = 0; i < cuts.size(); ++i) {
+    const CallSite& call_site = cuts[i].call_site;
+    const Match match = MatchPaths(links, state_->functions, call_site);
+    const int64_t heaviest = HeaviestDropped(cuts[i].profile, value);
+    for (size_t path = 0; path < links.size(); ++path) {
+      if (match.depths[path] != call_site.size()) continue;
+      locals[path].heaviest = std::min(locals[path].heaviest, heaviest);
+    }
+    for (const uint32_t path : kept[i])
+      locals[path].whole |= match.depths[path] == call_site.size();
+    for (const uint32_t end : match.ends) absent.insert({call_site.size(), {end, &call_site}});
+  }
+
+  const std::vector<uint32_t> places = state_->Accumulate(links, locals);
+  std::vector<std::pair<uint32_t, const CallSite*>> noted;
+  for (const auto& [size, absence] : absent) {
+    const auto repeats = [&now = absence](const auto& earlier) {
+      return earlier.first == now.first && MayOverlap(*earlier.second, *now.second);
+    };
+    if (std::ranges::any_of(noted, repeats)) continue;
+    noted.push_back(absence);
+    state_->absences[*absence.second][places[absence.first]] += locals[absence.first].beneath;
+  }
+}
+
+size_t NodeBounds::Bytes() const {
+  constexpr size_t kIndexed = 24;  // An entry's share of an IdIndex.
+  return state_->name_bytes +
+         state_->differences.size() * (sizeof(Link) + sizeof(Difference) + kIndexed);
+}
+
+std::vector<int64_t> NodeBounds::Slack(const Profile& shown, const FunctionTree& tree,
+                                       const CallSite& call_site) && {
+  const std::unique_ptr<State> state = std::move(state_);
+  const std::vector<uint32_t> places = state->Place(shown, state->paths);
+  const std::vector<Link>& links = state->paths.links();
+  // The call site gets a path even if no window shows it.
+  const Match found = MatchPaths(links, state->functions, call_site);
+  for (uint32_t end : found.ends) {
+    for (size_t depth = found.depths[end]; depth < call_site.size(); ++depth) {
+      end = state->paths.Child(end, state->Intern({call_site[depth]}));
+    }
+  }
+  std::vector<Difference>& sums = state->differences;
+  sums.resize(links.size());
+  state->DiscountAbsences();
+
+  const Match match = MatchPaths(links, state->functions, call_site);
+  const auto is_caller = [&](uint32_t path) { return match.depths[path] < call_site.size(); };
+  int64_t of_call_site = 0;
+  for (uint32_t path = 1; path < links.size(); ++path) {
+    sums[path].own += sums[links[path].parent].beneath;
+    sums[path].beneath += sums[links[path].parent].beneath;
+    if (match.depths[path] == call_site.size() && is_caller(links[path].parent)) {
+      of_call_site += std::min(sums[path].own, kUnlimited - of_call_site);
+    }
+  }
+  std::vector<int64_t> slack(tree.paths.size());
+  for (NodeId node = 0; node < places.size(); ++node) {
+    if (shown.IsOther(node)) continue;
+    slack[tree.path_of_node[node]] =
+        is_caller(places[node]) ? of_call_site : sums[places[node]].own;
+  }
+  return slack;
+}
+
+}  // namespace sonde
