@@ -1,9 +1,10 @@
 // sonde top: the heaviest functions of some profiles.
-#include "profile/top.h"
+#include "cli/top.h"
 
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
+#include "profile/top.h"
 
 namespace sonde {
 namespace {
@@ -16,17 +17,22 @@ struct TopFlags {
 };
 
 Result<int> RunTop(const TopFlags& flags) {
-  SONDE_ASSIGN(View view, View::Parse(flags.view));
-  view.max_nodes = 0;  // The table shows weights from before a cut.
+  SONDE_ASSIGN(const View view, View::Parse(flags.view));
   SONDE_ASSIGN(const Profile profile, ReadProfiles(flags.files));
-  SONDE_ASSIGN(const Profile shown, ApplyView(profile, view));
-  SONDE_ASSIGN(const Top top, ComputeTopOfApplied(shown, view.by));
-  SONDE_TRY(PrintResult(flags.json ? TopJson(top) : TopText(top, flags.rows)));
-  PrintQuality(profile, view, shown);
+  SONDE_TRY(PrintTop(profile, view, flags.json, flags.rows));
   return kExitSuccess;
 }
 
 }  // namespace
+
+Status PrintTop(const Profile& profile, View view, bool json, int64_t rows) {
+  view.max_nodes = 0;  // The table shows weights from before a cut.
+  SONDE_ASSIGN(const Profile shown, ApplyView(profile, view));
+  SONDE_ASSIGN(const Top top, ComputeTopOfApplied(shown, view.by));
+  SONDE_TRY(PrintResult(json ? TopJson(top) : TopText(top, rows)));
+  PrintQuality(profile, view, shown);
+  return {};
+}
 
 void AddTopCommand(Command& sonde) {
   Command& command = sonde.AddCommand("top", "List the heaviest functions of profiles");

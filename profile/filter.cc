@@ -67,6 +67,15 @@ bool IsCalled(const Function& function, std::string_view name) {
   return function.name == name;
 }
 
+std::string FormatCallSite(const CallSite& call_site) {
+  std::string text;
+  for (const std::string& name : call_site) {
+    if (!text.empty()) text += ';';
+    for (const char letter : name) text.append(letter == ';' ? "\\" : "").push_back(letter);
+  }
+  return text;
+}
+
 Profile Filter(const Profile& profile, const Selector& where, const CallSite& call_site) {
   std::vector<bool> selected;
   for (const Labels& labels : profile.label_sets) selected.push_back(where.Matches(labels));

@@ -11,6 +11,9 @@ namespace sonde {
 // a line of that can be pasted.
 bool IsCalled(const Function& function, std::string_view name);
 
+// The reverse of ParseCallSite.
+std::string FormatCallSite(const CallSite& call_site);
+
 // Stacks keep their whole path from the root. What a cut dropped stays exact if the filter takes
 // all of it or none, and otherwise becomes a bound.
 Profile Filter(const Profile& profile, const Selector& where, const CallSite& call_site);
