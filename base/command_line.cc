@@ -66,11 +66,12 @@ struct Option::State {
   CLI::Option* option = nullptr;
   bool repeats = false;
   bool required = false;
+  ConfigShape shape = ConfigShape::kText;
   std::string variable;
   std::function<Status(const std::string&)> store;
 
-  Status Store(std::vector<std::string>* after_dashes) const {
-    const std::string name = option->get_name();
+  // The command line's, else the environment's.
+  std::vector<std::string> Given(std::vector<std::string>* after_dashes) const {
     std::vector<std::string> values = option->results();
     while (option->get_positional() && !after_dashes->empty() && (repeats || values.empty())) {
       values.push_back(after_dashes->front());
@@ -78,15 +79,38 @@ struct Option::State {
     }
     const char* fallback = variable.empty() ? nullptr : std::getenv(variable.c_str());
     if (values.empty() && fallback != nullptr && *fallback != '\0') values.emplace_back(fallback);
+    return values;
+  }
+
+  // `written` is what the settings file has for it, if anything.
+  Status Store(std::vector<std::string>* after_dashes, const ConfigValue* written) const {
+    const std::string name = option->get_name();
+    const std::vector<std::string> values = Given(after_dashes);
+    if (written != nullptr) {
+      SONDE_ASSIGN(const auto arguments, ToArguments(*written, shape));
+      if (values.empty()) return StoreEach(arguments).Within(written->where);
+    }
     if (values.empty() && required) {
       return Fail(ErrorKind::kInvalid, "{} is required{}", name,
                   variable.empty() ? "" : ", unless " + variable + " is set");
     }
+    if (shape == ConfigShape::kBoolean) return {};  // CLI11 has stored it.
     if (values.size() > 1 && !repeats) {
       return Fail(ErrorKind::kInvalid, "{} was given more than once", name);
     }
+    return StoreEach(values);
+  }
+
+  Status StoreEach(const std::vector<std::string>& values) const {
     for (const std::string& value : values) SONDE_TRY(store(value));
     return {};
+  }
+
+  // In a settings file. Empty for a positional.
+  std::string Key() const {
+    std::string key = option->get_lnames().empty() ? "" : option->get_lnames().front();
+    std::ranges::replace(key, '-', '_');
+    return key;
   }
 };
 
@@ -100,6 +124,31 @@ struct Command::State {
   std::vector<std::string>* trailing = nullptr;
   int trailing_failure_code = kExitFailure;
   Action action;
+  const Option::State* config = nullptr;
+  std::map<std::string, std::function<Status(const ConfigValue&)>> config_tables;
+
+  // Stores the tables of the settings file, and returns its other values.
+  Result<std::map<std::string, ConfigValue>> ReadConfig() const {
+    std::map<std::string, ConfigValue> written;
+    const auto paths = config != nullptr ? config->Given(nullptr) : std::vector<std::string>();
+    if (paths.empty()) return written;
+    std::vector<std::string> keys;
+    for (const Option& option : options) {
+      const std::string key = option.state_->Key();
+      if (!key.empty() && option.state_.get() != config) keys.push_back(key);
+    }
+    for (const auto& [key, store] : config_tables) keys.push_back(key);
+    SONDE_ASSIGN(const auto values, ReadConfigFile(paths.front()));
+    for (const ConfigValue& value : values) {
+      if (std::ranges::count(keys, value.key) == 0) return value.UnknownKey(keys);
+      if (const auto tables = config_tables.find(value.key); tables != config_tables.end()) {
+        SONDE_TRY(tables->second(value));
+      } else {
+        written[value.key] = value;
+      }
+    }
+    return written;
+  }
 
   const State& Chosen() const {
     for (const Command& command : commands) {
@@ -114,7 +163,12 @@ struct Command::State {
       return Unexpected(extras.front(), !commands.empty());
     }
     if (trailing != nullptr && &Chosen() == this) trailing->swap(*after_dashes);
-    for (const Option& option : options) SONDE_TRY(option.state_->Store(after_dashes));
+    SONDE_ASSIGN(const auto written, ReadConfig());
+    for (const Option& option : options) {
+      const auto value = written.find(option.state_->Key());
+      SONDE_TRY(
+          option.state_->Store(after_dashes, value == written.end() ? nullptr : &value->second));
+    }
     for (const Command& command : commands) {
       if (command.state_->app->parsed()) return command.state_->StoreOptions(after_dashes);
     }
@@ -156,6 +210,9 @@ Option& Command::Add(const std::string& names, const std::string& value_name,
                               ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
                               ->group(state_->group);
   option.state_->repeats = repeats;
+  if (value_name == "N") option.state_->shape = ConfigShape::kInteger;
+  if (repeats)
+    option.state_->shape = value_name == "KEY=VALUE" ? ConfigShape::kPairs : ConfigShape::kList;
   option.state_->store = std::move(store);
   return option;
 }
@@ -196,7 +253,30 @@ Option& Command::AddInteger(const std::string& names, int64_t* target, int64_t l
 }
 
 void Command::AddFlag(const std::string& names, bool* target, const std::string& help) {
-  state_->app->add_flag(names, *target, help)->group(state_->group);
+  Option& option = state_->options.emplace_back();
+  option.state_ = std::make_shared<Option::State>();
+  option.state_->option = state_->app->add_flag(names, *target, help)->group(state_->group);
+  option.state_->shape = ConfigShape::kBoolean;
+  option.state_->store = [target](const std::string& value) {
+    *target = value == "true";
+    return Status();
+  };
+}
+
+Option& Command::AddConfigFile() {
+  Option& option = AddOption("--config", "FILE", &Keep<std::string>(),
+                             "A TOML file of these options, with _ for - in their names");
+  state_->config = option.state_.get();
+  return option;
+}
+
+void Command::AddConfigTables(const std::string& name, std::vector<std::string> keys,
+                              std::vector<ConfigTable>* target) {
+  state_->config_tables[name] = [keys = std::move(keys),
+                                 target](const ConfigValue& value) -> Status {
+    SONDE_ASSIGN(*target, ReadConfigTables(value, keys));
+    return {};
+  };
 }
 
 Option& Command::AddPositional(const std::string& name, std::string* target,

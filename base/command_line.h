@@ -16,6 +16,7 @@
 #include <string>
 #include <vector>
 
+#include "base/config_file.h"
 #include "base/result.h"
 
 namespace sonde {
@@ -68,6 +69,13 @@ class Command {
   Option& AddPositional(const std::string& name, std::string* target, const std::string& help);
   Option& AddPositionals(const std::string& name, std::vector<std::string>* target,
                          const std::string& help);
+
+  // Adds --config FILE, a TOML file whose keys are this command's options, with _ for -. An option
+  // beats its environment variable, which beats the file. Any other key is refused.
+  Option& AddConfigFile();
+  // Lets that file hold tables written as [[name]], each with any of `keys`.
+  void AddConfigTables(const std::string& name, std::vector<std::string> keys,
+                       std::vector<ConfigTable>* target);
 
   // Takes all that follows `--`. When there is something, wrong usage and errors of the action exit
   // with `failure_code`, so that they differ from the codes of that command.

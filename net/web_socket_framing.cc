@@ -118,13 +118,18 @@ class BeastFraming final : public WebSocketFraming {
         }));
     const auto response = std::make_shared<websocket::response_type>();
     response->result(beast::http::status::unknown);
-    const auto answered = [response, done = std::move(done)](const Status& status) {
+    const auto answered = [this, response, done = std::move(done)](const Status& status) {
+      for (const auto& field : *response) {
+        response_headers_.emplace_back(field.name_string(), field.value());
+      }
       const int code = static_cast<int>(response->result_int());
       if (!status && (code == 0 || code == 101)) return done(status.error());
       done(code);
     };
     stream_.async_handshake(*response, host, request.target, Completion{this, answered});
   }
+
+  const HttpFields& response_headers() const override { return response_headers_; }
 
   void Read(std::function<void(Result<std::string>)> done) override {
     const auto read = [this, done = std::move(done)](const Status& status) {
@@ -162,6 +167,7 @@ class BeastFraming final : public WebSocketFraming {
 
   websocket::stream<ChannelStream, /*deflateSupported=*/false> stream_;
   beast::flat_buffer buffer_;
+  HttpFields response_headers_;
 };
 
 }  // namespace

@@ -26,6 +26,8 @@ class WebSocketFraming {
   // As a client. Gives the status of the response: 101 if the server upgraded.
   virtual void Request(const std::string& host, const HttpRequest& request,
                        std::function<void(const Result<int>&)> done) = 0;
+  // Of the response that Request got.
+  virtual const HttpFields& response_headers() const = 0;
 
   // One whole message. Pings are answered while this is pending.
   virtual void Read(std::function<void(Result<std::string>)> done) = 0;
