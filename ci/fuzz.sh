@@ -9,11 +9,13 @@ cd "$(dirname "$0")/.."
 
 seconds=${1:-600}
 if ! [[ $seconds =~ ^[1-9][0-9]*$ ]]; then
-  echo "Usage: ci/fuzz.sh [SECONDS [elf|cfi|gopclntab|proc]...]" >&2
+  echo "Usage: ci/fuzz.sh [SECONDS [TARGET...]]" >&2
   exit 2
 fi
 targets=("${@:2}")
-[ ${#targets[@]} -gt 0 ] || targets=(elf cfi gopclntab proc)
+if [ ${#targets[@]} -eq 0 ]; then
+  for source in tests/fuzz/*_fuzzer.cc; do targets+=("$(basename "$source" _fuzzer.cc)"); done
+fi
 
 install_build_packages golang-go
 install_packages "libclang-rt-$(clang -dumpversion | cut -d. -f1)-dev"

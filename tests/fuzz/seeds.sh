@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Writes one fuzz target's first inputs into a folder.
-# Usage: tests/fuzz/seeds.sh elf|cfi|gopclntab|proc FOLDER
+# Usage: tests/fuzz/seeds.sh TARGET FOLDER
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 mkdir -p "$2"
@@ -50,9 +50,50 @@ proc_seeds() {
     '36 24 0:31 /a\040b /mnt/cpu rw - cgroup cgroup rw,cpu,cpuacct' >mountinfo
 }
 
+message() {
+  echo "{body_type: \"$1\", body: $2}" >"$1.json"
+  flatc --binary "$here/../../schema/link.fbs" "$1.json"
+  rm "$1.json"
+}
+
+link_seeds() {
+  local run='{session: "s", target: "name", hz: 99, duration: 10, embedded: ["p"], starts_in: 5}'
+  local origin="{order: $run, plan: \"p\", kind: \"trigger\", cause: \"c\", boot_id: \"b\", at: 1}"
+  local id='{epoch: 1, sequence: 2, cut: 3}' file size
+  message Hello '{version: 1, name: "n", labels: [{key: "k", value: "v"}], samplers: ["bpf"],
+                  epoch: 2, boot_id: "b", boot_time: 9, features: ["plans"], lineage: [1, 2]}'
+  message Welcome '{version: 1, agent_id: "a"}'
+  message Wanted "{runs: [$run], plans: [{id: \"p\", run: $run, every: 60, condition: \"cpu\"}],
+                   refinements: [{session: \"s\", cut: 1, call_site: [\"main\"]}]}"
+  message RunReport "{session: \"s\", phase: 2, end: 1, windows: 3, epoch: 2, origin: $origin,
+                      overlaps: [{process: \"p\", pid: 7}]}"
+  message Chunk "{id: $id, start: 1, end: 2, size: 9, offset: 4, bytes: [1, 2], origin: $origin}"
+  message Receipt "{id: $id, state: 1, received: 4, reason: \"r\"}"
+  message ListProcessesRequest '{request: 1}'
+  message ProcessList '{request: 1, processes: [{pid: 1, comm: "init", cpu_time: 5}], omitted: 2}'
+  message Problem '{code: 2, message: "m"}'
+  message RunClosed '{session: "s", refusal: "r"}'
+  message RefineReport '{session: "s", cut: 1, windows: 2, reason: "r"}'
+  message AgentStatus '{pending_windows: 1, notices: ["n"], plans: [{plan: "p", fired: 1}]}'
+  printf 'SndI\1\0\0\0\100\0\0\0%064d' 0 >batch.bin
+  for file in Hello.bin Chunk.bin RunReport.bin; do
+    size=$(stat -c %s "$file")
+    printf %b "$(printf '\\x%02x\\x%02x' $((size % 256)) $((size / 256)))\\0\\0" | cat - "$file"
+  done >>batch.bin
+}
+
+selector_seeds() {
+  printf '*' >everything
+  printf 'region=eu, tier != web,agent=~web-[0-9]+,comm!~(ba|z)?sh' >terms
+  printf %s '"a key"="x,\"y\"",path=~"^/a{1,3}\\.b$",empty=' >quoted
+  printf %s 'main;std::vector<int>::push_back;a\;b' >call_site
+}
+
 case $1 in
   elf | cfi) native_seeds ;;
   gopclntab) go_seeds ;;
   proc) proc_seeds ;;
+  link) link_seeds ;;
+  selector) selector_seeds ;;
   *) echo "There is no fuzz target called $1." >&2 && exit 2 ;;
 esac

@@ -31,5 +31,9 @@ TEST_CASE("the gopclntab fuzz target passes on its seeds") {
 
 TEST_CASE("the proc fuzz target passes on its seeds") { ReplaySeeds("proc"); }
 
+TEST_CASE("the link fuzz target passes on its seeds") { ReplaySeeds("link"); }
+
+TEST_CASE("the selector fuzz target passes on its seeds") { ReplaySeeds("selector"); }
+
 }  // namespace
 }  // namespace sonde
