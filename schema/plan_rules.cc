@@ -1,9 +1,9 @@
 #include "schema/plan_rules.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
+#include "base/size.h"
 #include "base/text.h"
 
 namespace sonde {
@@ -17,36 +17,13 @@ constexpr Duration kLongest = std::chrono::days(365);
 constexpr int64_t kMaxCpu = 4096 * 1000;
 constexpr int64_t kMaxMemory = int64_t{1} << 50;
 
-struct Unit {
-  std::string_view name;
-  int64_t size;
-};
-
-// In the order in which FormatThreshold tries them.
-constexpr std::array<Unit, 9> kSizeUnits = {{{"TiB", int64_t{1} << 40},
-                                             {"TB", 1'000'000'000'000},
-                                             {"GiB", int64_t{1} << 30},
-                                             {"GB", 1'000'000'000},
-                                             {"MiB", int64_t{1} << 20},
-                                             {"MB", 1'000'000},
-                                             {"KiB", int64_t{1} << 10},
-                                             {"kB", 1'000},
-                                             {"B", 1}}};
-
-// `number`, which has at most three decimals, times `unit`. Empty unless from 1 to `highest`.
-std::optional<int64_t> Scale(std::string_view number, int64_t unit, int64_t highest) {
-  const std::vector<std::string_view> parts = Split(number, '.');
-  const auto whole = ParseInteger<uint64_t>(parts[0]);
-  if (!whole || parts.size() > 2 || *whole > static_cast<uint64_t>(highest / unit)) return {};
-  int64_t value = static_cast<int64_t>(*whole) * unit;
-  if (parts.size() == 2) {
-    if (parts[1].empty() || parts[1].size() > 3) return {};
-    const auto thousandths = ParseInteger<uint16_t>(fmt::format("{:0<3}", parts[1]));
-    if (!thousandths) return {};
-    value += *thousandths * unit / 1000;
-  }
-  if (value < 1 || value > highest) return {};
-  return value;
+// "12.5%" is 125.
+std::optional<int64_t> ParseShare(std::string_view text) {
+  if (!text.ends_with('%')) return std::nullopt;
+  const std::vector<std::string_view> parts = Split(text.substr(0, text.size() - 1), '.');
+  const std::string_view tenth = parts.size() > 1 ? parts[1] : "0";
+  if (parts.size() > 2 || tenth.size() != 1) return std::nullopt;
+  return ParseInteger<uint32_t>(std::string(parts[0]).append(tenth));
 }
 
 Status CheckChoice(std::string_view field, std::string_view value, std::string_view choices) {
@@ -149,18 +126,15 @@ std::string_view KindOfPlan(const link::Plan& plan) {
 }
 
 Result<int64_t> ParseThreshold(std::string_view condition, std::string_view text) {
-  const std::string_view number = text.substr(0, text.find_first_not_of("0123456789."));
-  const std::string_view name = Trim(text.substr(number.size()));
   if (condition == "cpu") {
-    if (const auto value = Scale(number, 10, kMaxCpu); value && name == "%") return *value;
+    if (const int64_t share = ParseShare(text).value_or(0); share > 0 && share <= kMaxCpu) {
+      return share;
+    }
     return Fail(ErrorKind::kInvalid,
                 "{} is not a share of one CPU from 0.1% to {}%; give one like 80%, or 200% for two",
                 Quote(text), kMaxCpu / 10);
   }
-  if (const auto* unit = std::ranges::find(kSizeUnits, name, &Unit::name);
-      unit != kSizeUnits.end()) {
-    if (const auto value = Scale(number, unit->size, kMaxMemory)) return *value;
-  }
+  if (const auto size = ParseSize(text); size && *size > 0 && *size <= kMaxMemory) return *size;
   return Fail(ErrorKind::kInvalid,
               "{} is not a size from 1B to 1024TiB; give one like 512MiB, 1.5GiB or 2GB",
               Quote(text));
@@ -171,9 +145,11 @@ std::string FormatThreshold(std::string_view condition, int64_t threshold) {
     if (threshold % 10 == 0) return fmt::format("{}%", threshold / 10);
     return fmt::format("{}.{}%", threshold / 10, threshold % 10);
   }
-  const auto* unit = std::ranges::find_if(
-      kSizeUnits, [threshold](const Unit& known) { return threshold % known.size == 0; });
-  return fmt::format("{}{}", threshold / unit->size, unit->name);
+  for (const char* unit : {"TiB", "TB", "GiB", "GB", "MiB", "MB", "KiB", "kB"}) {
+    const int64_t size = *ParseSize(fmt::format("1{}", unit));
+    if (threshold % size == 0) return fmt::format("{}{}", threshold / size, unit);
+  }
+  return fmt::format("{}B", threshold);
 }
 
 }  // namespace sonde
