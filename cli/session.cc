@@ -1,8 +1,14 @@
 // sonde session: profiles a fleet through its controller.
+#include <algorithm>
+#include <map>
+
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/recording_flags.h"
+#include "cli/refine.h"
+#include "cli/session_request.h"
 #include "cli/session_result.h"
+#include "cli/session_text.h"
 #include "cli/table.h"
 #include "profile/truncate.h"
 
@@ -22,6 +28,12 @@ struct SessionFlags {
   RecordingFlags recording;
   int64_t upload_nodes = kDefaultUploadNodes;
   std::optional<std::string> expires;
+  std::optional<std::string> pick;
+  std::optional<std::string> start_at;
+  std::optional<std::string> idempotency_key;
+  bool dry_run = false;
+  std::map<std::string, std::optional<std::string>> filters;  // By their names in the API.
+  bool all = false;
   bool wait = false;
   std::optional<std::string> timeout;
   OutputFlags output;
@@ -58,44 +70,69 @@ struct Delivery {
 };
 
 Result<std::string> RequestOf(const SessionFlags& flags) {
-  const RecordingFlags& recording = flags.recording;
-  SONDE_ASSIGN(const RecordingOptions options, recording.Parse());
-  std::string body = fmt::format(R"({{"kind":{},"hz":{},"upload_nodes":{})", JsonText(options.kind),
-                                 options.hz, flags.upload_nodes);
-  const auto add = [&body](std::string_view field, const std::optional<std::string>& text) {
-    if (text) body += fmt::format(R"(,"{}":{})", field, JsonText(*text));
-  };
-  add("agents", flags.agents);
-  add("event", recording.event);
-  add("duration", recording.duration);
-  add("sampler", recording.sampler);
-  add("stacks", recording.stacks);
-  add("expires", flags.expires);
-  if (recording.pid) body += fmt::format(R"(,"target":{{"pid":{}}})", options.target.pid);
-  if (recording.name || recording.cgroup) {
-    body += fmt::format(R"(,"target":{{"{}":{}}})", recording.name ? "name" : "cgroup",
-                        JsonText(options.target.text));
+  SONDE_ASSIGN(std::string body, RecordingFieldsJson(flags.recording, flags.upload_nodes));
+  body += TextFieldJson("agents", flags.agents);
+  body += TextFieldJson("expires", flags.expires);
+  body += TextFieldJson("start_at", flags.start_at);
+  if (flags.pick) {
+    SONDE_ASSIGN(const int64_t pick, ParseIntegerOption("--pick", *flags.pick, 1, INT32_MAX));
+    body += fmt::format(R"(,"pick":{})", pick);
   }
-  return body + "}";
+  if (flags.dry_run) body += R"(,"dry_run":true)";
+  return "{" + body + "}";
+}
+
+Result<HttpFields> HeadersOf(const SessionFlags& flags) {
+  if (!flags.idempotency_key) return HttpFields();
+  const std::string& key = *flags.idempotency_key;
+  if (key.empty() || !std::ranges::all_of(key, [](char c) { return c > ' ' && c <= '~'; })) {
+    return Fail(ErrorKind::kInvalid, "--idempotency-key must be printable ASCII without spaces");
+  }
+  return HttpFields{{"Idempotency-Key", key}};
+}
+
+void PrintChoice(const Json& session) {
+  if (session["pick"].Integer() != 0) {
+    PrintMessage(fmt::format("Picked {} of the {} agents that match.",
+                             session["counts"]["runs"].Integer(),
+                             session["counts"]["matched"].Integer()));
+  }
+  if (const std::string start = session["start_at"].Text(); !start.empty()) {
+    PrintMessage(fmt::format("The start is at {}.", Printable(start)));
+  }
+}
+
+Result<int> ShowDryRun(const Json& dry_run, bool json) {
+  SONDE_TRY(PrintResult(json ? dry_run.Serialize() + "\n" : DryRunTable(dry_run)));
+  PrintChoice(dry_run);
+  PrintMessage("This was a dry run; nothing was started.");
+  return kExitSuccess;
 }
 
 Result<int> RunStart(const SessionFlags& flags) {
   if (!flags.wait && (flags.timeout || flags.WantsOutput())) {
     return Fail(ErrorKind::kInvalid, "--timeout, -o and the options of a view need --wait");
   }
+  if (flags.json && !flags.dry_run) {
+    return Fail(ErrorKind::kInvalid,
+                "--json needs --dry-run; `sonde session show ID --json` prints a session");
+  }
+  SONDE_ASSIGN(HttpFields headers, HeadersOf(flags));
   if (flags.agents) SONDE_TRY(Selector::Parse(*flags.agents).Within("--agents"));
   if (flags.expires) SONDE_TRY(ParseDuration(*flags.expires).Within("--expires"));
   SONDE_ASSIGN(std::string request, RequestOf(flags));
   SONDE_ASSIGN(const Delivery delivery, Delivery::Prepare(flags));
   SONDE_ASSIGN(const ApiClient api, ApiClient::Create(flags.api));
 
-  SONDE_ASSIGN(const Json session, api.Post("/sessions", std::move(request)));
+  SONDE_ASSIGN(const Json session, api.Post("/sessions", std::move(request), std::move(headers)));
+  if (flags.dry_run) return ShowDryRun(session, flags.json);
   const std::string id = Printable(session["id"].Text());
   if (delivery.output && delivery.output->is_standard_output()) {
     PrintMessage(id);
   } else {
     SONDE_TRY(PrintResult(id + "\n"));
   }
+  PrintChoice(session);
   if (flags.wait || session["failed"].IsTrue()) return delivery.Run(api, session, flags.wait);
   PrintRemarks(session);
   return kExitSuccess;
@@ -104,48 +141,36 @@ Result<int> RunStart(const SessionFlags& flags) {
 Result<int> Fetch(const SessionFlags& flags, bool wait) {
   SONDE_ASSIGN(const Delivery delivery, Delivery::Prepare(flags));
   SONDE_ASSIGN(const ApiClient api, ApiClient::Create(flags.api));
-  SONDE_ASSIGN(const Json session, api.Get(SessionPath(flags.id)));
+  SONDE_ASSIGN(const Json session, api.Get(NotableRunsPath(flags.id)));
   return delivery.Run(api, session, wait);
 }
 
 Result<int> RunWait(const SessionFlags& flags) { return Fetch(flags, true); }
 Result<int> RunGet(const SessionFlags& flags) { return Fetch(flags, false); }
 
-std::string StateOf(const Json& session) {
-  std::string state = session["state"].Text();
-  if (session["failed"].IsTrue()) return state + ", no result";
-  if (session["ended"].IsTrue() && !session["complete"].IsTrue()) return state + ", incomplete";
-  return state;
-}
-
-std::string TargetOf(const Json& session) {
-  const Json target = session["target"];
-  const std::vector<std::string> keys = target.Keys();
-  if (keys.empty() || keys[0] == "all") return "all";
-  return keys[0] + " " + target[keys[0]].Serialize();
-}
-
-std::string RecordingOf(const Json& session) {
-  return fmt::format("{} at {} Hz for {}", session["kind"].Text(), session["hz"].Integer(),
-                     session["duration"].Text());
-}
-
 Result<int> RunList(const SessionFlags& flags) {
   SONDE_ASSIGN(const ApiClient api, ApiClient::Create(flags.api));
   const auto limit = static_cast<size_t>(flags.limit);
-  SONDE_ASSIGN(auto sessions, api.List("sessions", "", limit == 0 ? SIZE_MAX : limit + 1));
+  std::string filter;
+  for (const auto& [name, value] : flags.filters) {
+    if (value) filter += fmt::format("&{}={}", name, PercentEncode(*value));
+  }
+  const std::string query = flags.json ? filter : filter + "&runs=none";
+  SONDE_ASSIGN(auto sessions, api.List("sessions", query, limit == 0 ? SIZE_MAX : limit + 1));
   const bool more = limit != 0 && sessions.size() > limit;
   if (more) sessions.pop_back();
   if (flags.json) {
     SONDE_TRY(PrintResult(ListJson("sessions", sessions)));
   } else if (sessions.empty()) {
-    PrintMessage("There are no sessions. `sonde session start` makes one.");
+    PrintMessage(!filter.empty() ? "No session matches."
+                                 : "There are no sessions. `sonde session start` makes one.");
   } else {
-    std::vector<TableRow> rows = {{"ID", "CREATED", "STATE", "AGENTS", "RECORDING", "TARGET"}};
+    std::vector<TableRow> rows = {
+        {"ID", "CREATED", "STATE", "AGENTS", "RECORDING", "TARGET", "STARTED BY"}};
     for (const Json& session : sessions) {
       rows.push_back({session["id"].Text(), session["created"].Text(), StateOf(session),
-                      std::to_string(session["runs"].Items().size()), RecordingOf(session),
-                      TargetOf(session)});
+                      std::to_string(session["counts"]["runs"].Integer()), RecordingOf(session),
+                      TargetOf(session), StarterOf(session)});
     }
     SONDE_TRY(PrintResult(FormatTable(std::move(rows))));
   }
@@ -156,14 +181,8 @@ Result<int> RunList(const SessionFlags& flags) {
 Result<int> RunShow(const SessionFlags& flags) {
   SONDE_ASSIGN(const ApiClient api, ApiClient::Create(flags.api));
   SONDE_ASSIGN(const Json session, api.Get(SessionPath(flags.id)));
-  std::vector<TableRow> rows = {
-      {"Session", session["id"].Text()},    {"State", StateOf(session)},
-      {"Reason", session["reason"].Text()}, {"Created", session["created"].Text()},
-      {"Agents", session["agents"].Text()}, {"Target", TargetOf(session)},
-      {"Recording", RecordingOf(session)},  {"Expires", session["expires"].Text()}};
-  std::erase_if(rows, [](const TableRow& row) { return row[1].empty(); });
-  SONDE_TRY(PrintResult(flags.json ? session.Serialize() + "\n"
-                                   : FormatTable(std::move(rows)) + "\n" + RunsTable(session)));
+  SONDE_TRY(
+      PrintResult(flags.json ? session.Serialize() + "\n" : SessionTables(session, flags.all)));
   return kExitSuccess;
 }
 
@@ -190,6 +209,15 @@ void DeclareWaiting(Command& command, SessionFlags& flags) {
 void DeclareStart(Command& command, SessionFlags& flags) {
   command.AddOption("--agents", "SELECTOR", &flags.agents,
                     "Such as region=eu, agent=NAME or '*'; required unless there is only one");
+  command.AddOption("--pick", "N", &flags.pick,
+                    "Only this many of those agents, at random, online ones first");
+  command.AddOption("--start-at", "TIME", &flags.start_at,
+                    "Such as 2030-01-31T02:00:00Z, or +5m; now by default");
+  command.AddOption("--idempotency-key", "KEY", &flags.idempotency_key,
+                    "Repeated with the same key, the command gives the same session");
+  command.AddFlag("--dry-run", &flags.dry_run,
+                  "Show what would happen on each agent, and start nothing");
+  command.AddFlag("--json", &flags.json, "Print the dry run as JSON");
   command.AddOption("--expires", "DURATION", &flags.expires,
                     "Wait this long for offline agents, rather than skip them");
   command.AddInteger("--upload-nodes", &flags.upload_nodes, 1, kMaxUploadNodes,
@@ -200,12 +228,21 @@ void DeclareStart(Command& command, SessionFlags& flags) {
 }
 
 void DeclareList(Command& command, SessionFlags& flags) {
+  command.AddOption("--state", "STATE", &flags.filters["state"],
+                    "Only those that are pending, running, done or cancelled");
+  command.AddOption("--origin", "ORIGIN", &flags.filters["origin"],
+                    "Only those from a request, a schedule or a trigger, or recovered");
+  command.AddOption("--plan", "ID", &flags.filters["plan"],
+                    "Only those of this schedule or trigger");
+  command.AddOption("--agent", "AGENT", &flags.filters["agent"],
+                    "Only those with a run on this agent, by name or id");
   command.AddInteger("--limit", &flags.limit, 0, INT32_MAX, "At most this many; 0 lists all");
   command.AddFlag("--json", &flags.json, "Print JSON");
 }
 
 void DeclareShow(Command& command, SessionFlags& flags) {
   DeclareId(command, flags);
+  command.AddFlag("--all", &flags.all, "List every run, however many there are");
   command.AddFlag("--json", &flags.json, "Print JSON");
 }
 
@@ -239,6 +276,7 @@ void AddSessionCommand(Command& sonde) {
   add("wait", "Wait until every run of a session has ended", DeclareWait, RunWait);
   add("cancel", "Stop a session, keeping what it recorded", DeclareId, RunCancel);
   add("get", "Write the merged profile of a session", DeclareGet, RunGet);
+  AddRefineCommand(session);
 }
 
 }  // namespace sonde

@@ -4,14 +4,13 @@
 
 #include <algorithm>
 #include <csignal>
-#include <map>
 #include <set>
 #include <thread>
 
 #include "base/text.h"
 #include "cli/progress.h"
-#include "cli/table.h"
-#include "profile/encoding.h"
+#include "cli/query_result.h"
+#include "cli/session_text.h"
 
 namespace sonde {
 namespace {
@@ -54,21 +53,18 @@ class InterruptNotice {
 };
 
 std::string Summary(const Json& session) {
-  std::map<std::string, int> states;
-  int64_t windows = 0;
-  for (const Json& run : session["runs"].Items()) {
-    ++states[run["state"].Text()];
-    windows += run["windows"]["committed"].Integer();
-  }
-  std::string text = "Runs:";
-  for (const auto& [state, count] : states) text += fmt::format(" {} {},", count, state);
-  return Printable(fmt::format("{} {} window{} received", text, windows, windows == 1 ? "" : "s"));
+  const int64_t windows = session["counts"]["windows"].Integer();
+  return Printable(fmt::format("Runs: {}, {} window{} received", RunCountsOf(session), windows,
+                               windows == 1 ? "" : "s"));
 }
 
 // A line for each run that has something to explain.
 std::vector<std::string> Remarks(const Json& session) {
   std::vector<std::string> lines;
-  for (const Json& run : session["runs"].Items()) {
+  std::vector<Json> runs = session["runs"].Items();
+  std::ranges::stable_partition(runs,
+                                [](const Json& run) { return run["state"].Text() != "done"; });
+  for (const Json& run : runs) {
     const std::string state = run["state"].Text();
     const std::string reason = run["reason"].Text();
     if (reason.empty()) continue;
@@ -81,31 +77,11 @@ std::vector<std::string> Remarks(const Json& session) {
   return lines;
 }
 
-Status Download(const ApiClient& api, const std::string& id, const Output& output) {
-  // The rest of the view is applied here, where it is known what to warn about.
-  const std::string path = fmt::format("{}/profile?format=sonde&where={}", SessionPath(id),
-                                       PercentEncode(output.view().where.text()));
-  SONDE_ASSIGN(const std::string bytes, api.GetBytes(path));
-  const Result<Profile> profile = DecodeProfile(bytes, kMaxProfileBytes);
-  if (!profile) return Fail("cannot read the controller's profile: {}", profile.error().message);
-  return output.Write(*profile);
-}
-
 }  // namespace
 
 std::string SessionPath(const std::string& id) { return "/sessions/" + PercentEncode(id); }
 
-std::string RunsTable(const Json& session) {
-  std::vector<TableRow> rows = {{"AGENT", "STATE", "WINDOWS", "SAMPLES", "LOST", "REASON"}};
-  for (const Json& run : session["runs"].Items()) {
-    rows.push_back({run["agent"].Text(), run["state"].Text(),
-                    fmt::format("{}/{}", run["windows"]["committed"].Integer(),
-                                run["windows"]["recorded"].Integer()),
-                    std::to_string(run["quality"]["samples"].Integer()),
-                    std::to_string(run["quality"]["lost"].Integer()), run["reason"].Text()});
-  }
-  return FormatTable(std::move(rows));
-}
+std::string NotableRunsPath(const std::string& id) { return SessionPath(id) + "?runs=notable"; }
 
 void PrintRemarks(const Json& session) {
   for (const std::string& line : Remarks(session)) PrintMessage(line);
@@ -133,7 +109,7 @@ Result<Json> WaitForSession(const ApiClient& api, Json session, std::optional<Du
         std::min(remaining(), std::clamp<Duration>(waited / 20, 100ms, 2s)));
 
     Result<Json> latest =
-        api.WithTimeout(std::clamp<Duration>(remaining(), 5s, 30s)).Get(SessionPath(id));
+        api.WithTimeout(std::clamp<Duration>(remaining(), 5s, 30s)).Get(NotableRunsPath(id));
     if (latest) {
       session = *std::move(latest);
       heard = BootNow();
@@ -154,15 +130,23 @@ Result<int> DeliverSession(const ApiClient& api, const Json& session,
                            const std::optional<Output>& output) {
   const std::string id = session["id"].Text();
   const std::string reason = Printable(session["reason"].Text());
-  // The session's reason already tells of an only run.
-  if (session["runs"].Items().size() > 1) PrintRemarks(session);
+  // The session's reason already tells of an only run that falls short.
+  if (session["counts"]["runs"].Integer() > 1) {
+    PrintRemarks(session);
+    if (const std::string names = UnansweredOf(session); !names.empty())
+      PrintMessage("No answer from " + Printable(names));
+  } else if (session["complete"].IsTrue()) {
+    PrintRemarks(session);
+  }
   if (session["failed"].IsTrue())
     return Fail("session {} has no result: {}", Printable(id), reason);
 
   // `session` was read first, so the profile holds at least what it promises.
-  const bool complete = session["complete"].IsTrue();
+  bool complete = session["complete"].IsTrue();
   if (output) {
-    SONDE_TRY(Download(api, id, *output));
+    SONDE_ASSIGN(const bool whole,
+                 DownloadProfile(api, SessionPath(id) + "/profile?format=sonde", *output));
+    complete = complete && whole;
   } else if (complete) {
     PrintMessage(fmt::format("{}. To save the result: sonde session get {} -o FILE",
                              Summary(session), Printable(id)));

@@ -13,8 +13,8 @@ inline constexpr int kExitIncomplete = 5;
 
 std::string SessionPath(const std::string& id);
 
-// A table of a session's runs.
-std::string RunsTable(const Json& session);
+// The session with only the runs that have a reason or no answer, which is all that these need.
+std::string NotableRunsPath(const std::string& id);
 
 // Tells of the runs that are skipped, waiting or otherwise have a reason.
 void PrintRemarks(const Json& session);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "controller/fleet/agents.h"
 #include "controller/fleet/registry.h"
+#include "controller/query/refinements.h"
 #include "controller/sessions/sessions.h"
 #include "controller/sessions/uploads.h"
 #include "net/token.h"
@@ -23,6 +24,8 @@ class AgentLink final : public WebSocketHandler {
   }
 
   void OnMessage(std::string bytes) override {
+    if (connection_->closed()) return;
+    connection_->OnHeard();
     Result<link::Message> message = link::Decode(bytes);
     if (!message) {
       return connection_->Send(
@@ -34,6 +37,10 @@ class AgentLink final : public WebSocketHandler {
     Log(LogLevel::kWarning, "closing the link of {}: {}", title_, error.message);
     if (error.kind == ErrorKind::kInvalid || error.kind == ErrorKind::kDenied) {
       connection_->Send(link::Problem{link::Problem::Code::kRefused, error.message});
+    } else if (agent_id_.empty() && error.kind == ErrorKind::kConflict) {
+      connection_->Send(link::Problem{link::Problem::Code::kDuplicate, error.message});
+    } else if (agent_id_.empty() && error.kind == ErrorKind::kUnavailable) {
+      connection_->Send(link::Problem{link::Problem::Code::kOther, error.message});
     }
     connection_->Close();
   }
@@ -80,6 +87,8 @@ class AgentLink final : public WebSocketHandler {
                     .booted = now - SinceBoot(hello.boot_time),
                     .now = now};
     SONDE_ASSIGN(arrival.facts, FactsOf(hello));
+    if (hello.wall_time != WallTime()) arrival.facts.skew = Plausible(hello.wall_time) - now;
+    arrival.lineage.epochs = hello.lineage;
     if (caller_.token_id.empty()) return arrival;
 
     arrival.secret_hash = HashSecret(hello.secret);
@@ -93,7 +102,19 @@ class AgentLink final : public WebSocketHandler {
 
   Status Handle(link::Message& message) {
     if (const auto* report = std::get_if<link::RunReport>(&message)) {
-      return services_.sessions.OnReport(agent_id_, *report, services_.now());
+      SONDE_ASSIGN(auto closed, services_.sessions.OnReport(agent_id_, *report, services_.now()));
+      if (closed) connection_->Send(*std::move(closed));
+      return {};
+    }
+    if (const auto* refined = std::get_if<link::RefineReport>(&message)) {
+      SONDE_TRY(OnRefineReport(services_.store, agent_id_, *refined));
+      // A Wanted holds only so many.
+      SONDE_ASSIGN(const auto rest, RefinementsFor(services_.store, agent_id_));
+      if (!rest.empty()) services_.sessions.Tell(agent_id_);
+      return {};
+    }
+    if (auto* status = std::get_if<link::AgentStatus>(&message)) {
+      return services_.store.fleet().SetAgentStatus(agent_id_, Bounded(std::move(*status)));
     }
     if (const auto* chunk = std::get_if<link::Chunk>(&message)) {
       SONDE_ASSIGN(link::Receipt receipt,

@@ -8,17 +8,18 @@
 namespace sonde {
 
 struct Services::Parts {
-  Parts(Store& state, std::string pin) : store(state), credentials(state, std::move(pin)) {}
+  Parts(Store& state, std::string pin, const std::function<WallTime()>& clock)
+      : store(state), credentials(state, std::move(pin)), sessions(state, registry, clock) {}
 
   Store& store;
   Credentials credentials;
   Registry registry{store};
-  Sessions sessions{store, registry};
+  Sessions sessions;
   Uploads uploads{store};
 };
 
 Services::Services(Store& state, std::string pin, std::function<WallTime()> clock)
-    : parts_(std::make_unique<Parts>(state, std::move(pin))),
+    : parts_(std::make_unique<Parts>(state, std::move(pin), clock)),
       now(std::move(clock)),
       store(state),
       credentials(parts_->credentials),

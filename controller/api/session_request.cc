@@ -1,5 +1,7 @@
 #include "controller/api/session_request.h"
 
+#include "base/time_text.h"
+
 namespace sonde {
 namespace {
 
@@ -22,11 +24,20 @@ Status ReadTarget(const json::object& target, SessionRequest& request) {
   return {};
 }
 
+Status ReadStart(std::string_view text, SessionRequest& request) {
+  if (text.starts_with('+')) {
+    SONDE_ASSIGN(request.start_in, ParseDuration(text.substr(1)));
+  } else if (text != "now") {
+    // A time before now is refused later, whatever now is.
+    SONDE_ASSIGN(request.start_at, ParseTime(text, WallTime()));
+  }
+  return {};
+}
+
 }  // namespace
 
-const std::vector<Parameter>& SessionFields() {
+const std::vector<Parameter>& RecordingFields() {
   static const std::vector<Parameter> kFields = {
-      {"agents", "string", "A selector; required unless there is only one agent"},
       {"target", "object", R"(One of {"pid": N}, {"name": GLOB}, {"cgroup": PATH}, {"all": true})"},
       {"kind", "string", "What to measure; cpu by default"},
       {"event", "string", "What to probe, with the kind event"},
@@ -34,19 +45,46 @@ const std::vector<Parameter>& SessionFields() {
       {"duration", "string", "10s by default"},
       {"sampler", "string", "auto by default"},
       {"stacks", "string", "both, user or kernel"},
-      {"upload_nodes", "integer", "The nodes of each uploaded window; 8192 by default"},
-      {"expires", "string", "How long to wait for offline agents, which are otherwise skipped"}};
+      {"upload_nodes", "integer", "The nodes of each uploaded window; 8192 by default"}};
   return kFields;
 }
 
-Result<SessionRequest> ParseSessionRequest(std::string_view body) {
-  SONDE_ASSIGN(const json::object object, ParseObject(body, SessionFields()));
-  return ReadSessionRequest(object);
+const std::vector<Parameter>& SessionFields() {
+  constexpr std::string_view kIgnored = "Ignored, so that a session can be sent back";
+  static const std::vector<Parameter> kFields = With(
+      RecordingFields(),
+      {{"agents", "string", "A selector; required unless there is only one agent"},
+       {"pick", "integer", "Runs on only this many of the matching agents, online ones first"},
+       {"start_at", "string", "An RFC 3339 time, or a delay such as +5m; now by default"},
+       {"expires", "string", "How long to wait for offline agents, which are otherwise skipped"},
+       {"dry_run", "boolean", "Tells what would happen on each agent, and starts nothing"},
+       {"id", "string", kIgnored},
+       {"state", "string", kIgnored},
+       {"ended", "boolean", kIgnored},
+       {"complete", "boolean", kIgnored},
+       {"failed", "boolean", kIgnored},
+       {"reason", "string", kIgnored},
+       {"created", "string", kIgnored},
+       {"created_by", "object", kIgnored},
+       {"origin", "object", kIgnored},
+       {"counts", "object", kIgnored},
+       {"runs", "array", kIgnored}});
+  return kFields;
 }
 
-Result<SessionRequest> ReadSessionRequest(const json::object& object) {
-  SessionRequest request;
+Result<SessionPost> ParseSessionPost(std::string_view body) {
+  SONDE_ASSIGN(const json::object object, ParseObject(body, SessionFields()));
+  SONDE_ASSIGN(SessionRequest request, ReadRecording(object));
   request.agents = TextOf(object, "agents");
+  if (object.contains("pick")) request.pick = IntegerOr(object, "pick", 0);
+  SONDE_ASSIGN(request.expires, DurationOf(object, "expires"));
+  if (const auto text = TextOf(object, "start_at"))
+    SONDE_TRY(ReadStart(*text, request).Within("\"start_at\""));
+  return SessionPost{std::move(request), FlagOr(object, "dry_run", false)};
+}
+
+Result<SessionRequest> ReadRecording(const json::object& object) {
+  SessionRequest request;
   if (const json::value* target = object.if_contains("target")) {
     SONDE_TRY(ReadTarget(target->as_object(), request).Within("\"target\""));
   }
@@ -58,9 +96,6 @@ Result<SessionRequest> ReadSessionRequest(const json::object& object) {
   request.upload_nodes = IntegerOr(object, "upload_nodes", request.upload_nodes);
   if (const auto text = TextOf(object, "duration")) {
     SONDE_ASSIGN(request.duration, ParseDuration(*text).Within("\"duration\""));
-  }
-  if (const auto text = TextOf(object, "expires")) {
-    SONDE_ASSIGN(request.expires, ParseDuration(*text).Within("\"expires\""));
   }
   return request;
 }

@@ -10,10 +10,18 @@
 
 namespace sonde {
 
-const std::vector<Parameter>& SessionFields();
-Result<SessionRequest> ParseSessionRequest(std::string_view body);
+// What to record, which a plan says in the same words as a session.
+const std::vector<Parameter>& RecordingFields();
+// Reads those of RecordingFields that `object` has, once their types are checked.
+Result<SessionRequest> ReadRecording(const boost::json::object& object);
 
-// Reads those of SessionFields that `object` has, once their types are checked.
-Result<SessionRequest> ReadSessionRequest(const boost::json::object& object);
+struct SessionPost {
+  SessionRequest request;
+  bool dry_run = false;
+};
+
+// These include the fields that only an answer has, so that a session can be sent back as it is.
+const std::vector<Parameter>& SessionFields();
+Result<SessionPost> ParseSessionPost(std::string_view body);
 
 }  // namespace sonde

@@ -11,6 +11,8 @@ constexpr int64_t kBatch = 1000;
 constexpr size_t kMaxFactSize = 1024;
 constexpr size_t kMaxProcessSize = 160;
 constexpr size_t kMaxListSize = 32;
+constexpr size_t kMaxPlanStates = 128;
+constexpr Duration kCopyNoticeKept = std::chrono::days(30);
 
 Status CheckText(std::string_view what, const std::string& text, size_t limit) {
   if (text.size() <= limit && ToValidUtf8(text) == text) return {};
@@ -18,11 +20,11 @@ Status CheckText(std::string_view what, const std::string& text, size_t limit) {
               limit);
 }
 
-std::string Bounded(std::string_view text) { return ToValidUtf8(ClipUtf8(text, kMaxFactSize)); }
+std::string Clipped(std::string_view text) { return ToValidUtf8(ClipUtf8(text, kMaxFactSize)); }
 
-std::vector<std::string> Bounded(const std::vector<std::string>& list) {
+std::vector<std::string> Clipped(const std::vector<std::string>& list) {
   std::vector<std::string> kept;
-  for (size_t i = 0; i < list.size() && i < kMaxListSize; ++i) kept.push_back(Bounded(list[i]));
+  for (size_t i = 0; i < list.size() && i < kMaxListSize; ++i) kept.push_back(Clipped(list[i]));
   if (list.size() > kept.size()) kept.push_back(fmt::format("{} more", list.size() - kept.size()));
   return kept;
 }
@@ -61,17 +63,43 @@ Result<AgentFacts> FactsOf(const link::Hello& hello) {
   }
   return AgentFacts{.name = hello.name,
                     .labels = hello.labels,
-                    .release = Bounded(hello.release),
-                    .hostname = Bounded(hello.hostname),
-                    .kernel = Bounded(hello.kernel),
-                    .architecture = Bounded(hello.architecture),
-                    .samplers = Bounded(hello.samplers),
-                    .notices = Bounded(hello.notices),
+                    .release = Clipped(hello.release),
+                    .hostname = Clipped(hello.hostname),
+                    .kernel = Clipped(hello.kernel),
+                    .architecture = Clipped(hello.architecture),
+                    .samplers = Clipped(hello.samplers),
+                    .notices = Clipped(hello.notices),
                     .embedded = hello.embedded,
                     .leftover = hello.leftover,
                     .durable = hello.durable,
                     .boot_id = hello.boot_id,
-                    .process = hello.process};
+                    .process = hello.process,
+                    .features = Clipped(hello.features)};
+}
+
+link::AgentStatus Bounded(link::AgentStatus status) {
+  if (status.plans.size() > kMaxPlanStates) {
+    status.notices.push_back(
+        fmt::format("only {} of its {} plans are shown", kMaxPlanStates, status.plans.size()));
+    status.plans.resize(kMaxPlanStates);
+  }
+  status.notices = Clipped(status.notices);
+  for (link::PlanState& plan : status.plans) {
+    plan.plan = Clipped(plan.plan);
+    plan.problem = Clipped(plan.problem);
+  }
+  return status;
+}
+
+std::vector<std::string> NoticesOf(const AgentRecord& agent, WallTime now) {
+  std::vector<std::string> notices = agent.facts.notices;
+  if (agent.copy_seen && now < *agent.copy_seen + kCopyNoticeKept) {
+    notices.push_back(fmt::format(
+        "another copy of its data folder claimed this identity at {}, and was turned away; "
+        "leave the data folder out of device images",
+        FormatTime(*agent.copy_seen)));
+  }
+  return notices;
 }
 
 Labels LabelsOfAgent(const std::string& name, const AgentLabels& own) {

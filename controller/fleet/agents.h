@@ -16,6 +16,12 @@ namespace sonde {
 // selectors depend on it: one past the limits is an error.
 Result<AgentFacts> FactsOf(const link::Hello& hello);
 
+// `status` with text that is valid UTF-8, and of bounded size.
+link::AgentStatus Bounded(link::AgentStatus status);
+
+// What the agent has to say to an operator, and what the controller has to say about it.
+std::vector<std::string> NoticesOf(const AgentRecord& agent, WallTime now);
+
 // The agent's own labels and `agent`, which is its name.
 Labels LabelsOfAgent(const std::string& name, const AgentLabels& own);
 

@@ -7,17 +7,47 @@ namespace sonde {
 namespace {
 
 constexpr size_t kMaxOpenQuestions = 64;
+constexpr size_t kMaxRivals = 1024;
 
 }  // namespace
 
 Connection::Connection(std::shared_ptr<WebSocketPeer> peer)
     : peer_(std::move(peer)), id_(ToHex(RandomBytes(16))) {}
 
-Status Connection::SendWanted(const std::function<Result<link::Wanted>()>& read) {
+Status Connection::SendWanted(const std::function<Result<Briefing>()>& read) {
   const std::lock_guard lock(wanted_mutex_);
-  SONDE_ASSIGN(link::Wanted wanted, read());
-  Send(std::move(wanted));
+  SONDE_ASSIGN(Briefing briefing, read());
+  due_ = briefing.due;
+  awaited_ = std::move(briefing.awaited);
+  Send(std::move(briefing.wanted));
   return {};
+}
+
+bool Connection::IsOrderDue(WallTime now) {
+  const std::lock_guard lock(wanted_mutex_);
+  return due_ && now >= *due_;
+}
+
+bool Connection::OnRunFinished(const std::string& session) {
+  const std::lock_guard lock(wanted_mutex_);
+  return awaited_.erase(session) != 0 && awaited_.empty();
+}
+
+void Connection::OnHeard() {
+  const std::lock_guard lock(rivals_mutex_);
+  for (auto& [rival, heard] : rivals_) heard = true;
+}
+
+bool Connection::HasOutlived(uint64_t rival) {
+  {
+    const std::lock_guard lock(rivals_mutex_);
+    if (rivals_.size() == kMaxRivals && !rivals_.contains(rival)) rivals_.erase(rivals_.begin());
+    const auto [entry, added] = rivals_.emplace(rival, false);
+    if (!added) return entry->second;
+  }
+  // Every release answers this.
+  AskForProcesses([](const Result<link::ProcessList>&) {});
+  return false;
 }
 
 void Connection::AskForProcesses(ProcessesCallback callback) {
@@ -43,6 +73,7 @@ void Connection::OnProcessList(link::ProcessList list) {
 }
 
 void Connection::Close() {
+  closed_ = true;
   peer_->Close();
   std::unique_lock lock(questions_mutex_);
   const auto open = std::exchange(questions_, {});

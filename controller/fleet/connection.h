@@ -1,16 +1,27 @@
 // The sending side of one agent's link. Any thread may call it, even after the link has ended.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <set>
+#include <string>
 
 #include "net/server.h"
 #include "schema/link_message.h"
 
 namespace sonde {
+
+// A Wanted, and what makes it out of date.
+struct Briefing {
+  link::Wanted wanted;
+  std::optional<WallTime> due;    // When an order that it leaves out has to be sent.
+  std::set<std::string> awaited;  // Once these runs have finished, there is room for more.
+};
 
 class Connection {
  public:
@@ -24,7 +35,17 @@ class Connection {
   void Send(const link::Message& message) { peer_->Send(link::Encode(message)); }
 
   // Reads and sends in one step, so that an older list can never overtake a newer one.
-  Status SendWanted(const std::function<Result<link::Wanted>()>& read);
+  Status SendWanted(const std::function<Result<Briefing>()>& read);
+  // Whether the latest Briefing::due has come.
+  bool IsOrderDue(WallTime now);
+  // True if it was the last of Briefing::awaited.
+  bool OnRunFinished(const std::string& session);
+
+  // For each message from the agent.
+  void OnHeard();
+  // Whether the agent has spoken since `rival`, the epoch of another claimant to its identity,
+  // first asked. Prompts it to speak.
+  bool HasOutlived(uint64_t rival);
 
   // Calls `callback` at most once: never, if the agent stays connected and silent.
   void AskForProcesses(ProcessesCallback callback);
@@ -32,11 +53,19 @@ class Connection {
 
   // Ends the link, and fails the questions that are open.
   void Close();
+  // Messages that arrive after that are not acted on.
+  bool closed() const { return closed_; }
 
  private:
   const std::shared_ptr<WebSocketPeer> peer_;
   const std::string id_;
+  std::atomic<bool> closed_ = false;
   std::mutex wanted_mutex_;
+  std::optional<WallTime> due_;
+  std::set<std::string> awaited_;
+
+  std::mutex rivals_mutex_;
+  std::map<uint64_t, bool> rivals_;  // Whether the agent has spoken since each came.
 
   std::mutex questions_mutex_;
   std::map<uint64_t, ProcessesCallback> questions_;

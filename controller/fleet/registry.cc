@@ -2,12 +2,16 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "controller/fleet/lineage.h"
 
 namespace sonde {
 
-Result<std::string> Registry::Connect(const Arrival& arrival,
-                                      std::shared_ptr<Connection> connection) {
+Result<std::string> Registry::Connect(Arrival arrival, std::shared_ptr<Connection> connection) {
   const std::lock_guard arrival_lock(arrival_mutex_);
+  SONDE_ASSIGN(const auto known, store_.fleet().FindAgentBySecret(arrival.secret_hash));
+  if (known && known->revoked) return Fail(ErrorKind::kDenied, "this agent has been revoked");
+  if (known) SONDE_TRY(CheckLineage(*known, arrival.lineage.epochs, arrival.now));
+  arrival.lineage = AfterAccepting(known ? known->lineage : Lineage(), arrival.lineage.epochs);
   SONDE_ASSIGN(const auto id, store_.fleet().ConnectAgent(arrival));
   if (!id) return Fail(ErrorKind::kDenied, "this agent is not enrolled");
   // Before others can find the connection, so that nothing is sent ahead of it.
@@ -25,6 +29,36 @@ Result<std::string> Registry::Connect(const Arrival& arrival,
     replaced->Close();
   }
   return *id;
+}
+
+Status Registry::CheckLineage(const AgentRecord& agent, const std::vector<uint64_t>& claimed,
+                              WallTime now) {
+  const Kinship kinship = KinshipOf(agent.lineage, claimed);
+  if (kinship == Kinship::kHeir) return {};
+  if (kinship == Kinship::kBranch) {
+    const auto holder = Find(agent.id);
+    if (!holder) return {};
+    // The link of a machine that was just restored stays open until its silence is noticed.
+    if (!holder->HasOutlived(claimed.back())) {
+      return Fail(ErrorKind::kUnavailable,
+                  "another copy of this agent's data folder seems to be connected; try again "
+                  "while the controller finds out");
+    }
+  }
+  SONDE_TRY(store_.fleet().NoteCopy(agent.id, AfterTurningAway(agent.lineage, claimed), now));
+  return Fail(
+      ErrorKind::kConflict,
+      "another copy of this data folder is agent {} ({}); each device needs an identity of its own",
+      Quote(agent.facts.name), agent.id);
+}
+
+void Registry::Dismiss(const std::string& agent_id, const std::string& reason) {
+  // An arrival that the store let in before the revocation is found.
+  const std::lock_guard arrival_lock(arrival_mutex_);
+  const auto connection = Find(agent_id);
+  if (!connection) return;
+  connection->Send(link::Problem{link::Problem::Code::kRefused, reason});
+  connection->Close();
 }
 
 Status Registry::Disconnect(const std::string& agent_id, const Connection& connection,

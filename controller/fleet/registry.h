@@ -16,8 +16,12 @@ class Registry {
   explicit Registry(Store& store) : store_(store) {}
 
   // Records the arrival, sends the Welcome, and closes any earlier connection of the same agent.
-  // Returns the agent's id.
-  Result<std::string> Connect(const Arrival& arrival, std::shared_ptr<Connection> connection);
+  // Returns the agent's id. Arrival::lineage has the epochs of the Hello. The error is kConflict
+  // if another copy of the data folder has the identity, and kUnavailable while that is in doubt.
+  Result<std::string> Connect(Arrival arrival, std::shared_ptr<Connection> connection);
+
+  // Tells the agent to stop, and closes its link. For one that the store has as revoked.
+  void Dismiss(const std::string& agent_id, const std::string& reason);
 
   // Leaves the agent online if a later connection has replaced this one.
   Status Disconnect(const std::string& agent_id, const Connection& connection, WallTime now);
@@ -26,6 +30,8 @@ class Registry {
   std::shared_ptr<Connection> Find(const std::string& agent_id) const;
 
  private:
+  Status CheckLineage(const AgentRecord& agent, const std::vector<uint64_t>& claimed, WallTime now);
+
   Store& store_;
   // Held across the store's calls, so that both agree on which connection came last.
   std::mutex arrival_mutex_;

@@ -9,10 +9,6 @@
 namespace sonde {
 namespace {
 
-bool NeedsEmbeddedAgent(const SessionRequest& request) {
-  return request.kind == "alloc" || request.kind == "heap" || request.sampler == "signal";
-}
-
 std::string ExplainPids(const std::vector<std::string>& pids) {
   if (pids.size() == 1) {
     return fmt::format("process {} is left out here, and counted by the SDK inside it", pids[0]);
@@ -23,6 +19,20 @@ std::string ExplainPids(const std::vector<std::string>& pids) {
 
 }  // namespace
 
+bool NeedsEmbeddedAgent(const SessionRequest& request) {
+  return request.kind == "alloc" || request.kind == "heap" || request.sampler == "signal";
+}
+
+RunRecord RunOf(const AgentRecord& agent, RunProgress progress) {
+  return {.agent_id = agent.id,
+          .agent_name = agent.facts.name,
+          .agent_labels = agent.facts.labels,
+          .progress = std::move(progress),
+          .presence = agent.presence,
+          .embedded = agent.facts.embedded,
+          .process = agent.facts.process};
+}
+
 Result<std::vector<RunRecord>> PlanRuns(const SessionRequest& request,
                                         const std::vector<AgentRecord>& agents) {
   std::map<std::string, std::vector<std::string>> embedded_by_boot;
@@ -30,13 +40,9 @@ Result<std::vector<RunRecord>> PlanRuns(const SessionRequest& request,
     if (agent.facts.embedded) embedded_by_boot[agent.facts.boot_id].push_back(agent.facts.process);
   }
   std::vector<RunRecord> runs;
-  for (const auto& [position, id, facts, enrolled, presence] : agents) {
-    RunRecord& run = runs.emplace_back(RunRecord{.agent_id = id,
-                                                 .agent_name = facts.name,
-                                                 .agent_labels = facts.labels,
-                                                 .progress = FirstProgress(request, presence),
-                                                 .embedded = facts.embedded,
-                                                 .process = facts.process});
+  for (const AgentRecord& agent : agents) {
+    const AgentFacts& facts = agent.facts;
+    RunRecord& run = runs.emplace_back(RunOf(agent, FirstProgress(request, agent.presence)));
     if (facts.embedded || embedded_by_boot.empty()) continue;
     if (NeedsEmbeddedAgent(request)) {
       run.progress = {.state = RunState::kSkipped,

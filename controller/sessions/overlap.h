@@ -18,6 +18,11 @@ namespace sonde {
 // As many as fit one order.
 inline constexpr size_t kMaxEmbeddedPeers = 4096;
 
+// Whether only the SDK can record it.
+bool NeedsEmbeddedAgent(const SessionRequest& request);
+
+RunRecord RunOf(const AgentRecord& agent, RunProgress progress);
+
 // The runs of a new session.
 Result<std::vector<RunRecord>> PlanRuns(const SessionRequest& request,
                                         const std::vector<AgentRecord>& agents);

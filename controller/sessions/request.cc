@@ -1,7 +1,6 @@
 #include "controller/sessions/request.h"
 
 #include "base/text.h"
-#include "schema/link_message.h"
 
 namespace sonde {
 namespace {
@@ -9,6 +8,8 @@ namespace {
 constexpr int64_t kMaxHz = 10'000;
 constexpr size_t kMaxTextSize = 4096;
 constexpr Duration kMaxDuration = std::chrono::days(365);
+// For a caller whose clock is a little behind, or whose request was slow.
+constexpr Duration kStartGrace = std::chrono::minutes(1);
 
 Status CheckChoice(std::string_view field, std::string_view value, std::string_view choices) {
   for (const std::string_view choice : Split(choices, ',')) {
@@ -41,6 +42,7 @@ Status CheckText(std::string_view field, const std::string& value) {
 
 Status CheckRequest(const SessionRequest& request) {
   if (request.agents) SONDE_TRY(CheckText("agents", *request.agents));
+  SONDE_TRY(CheckChoice("target", request.target, "all, pid, name, cgroup"));
   if (request.target == "pid") {
     SONDE_TRY(CheckRange("target.pid", ParseInteger<int64_t>(request.target_value).value_or(0),
                          INT32_MAX));
@@ -58,7 +60,47 @@ Status CheckRequest(const SessionRequest& request) {
   SONDE_TRY(CheckRange("hz", request.hz, kMaxHz));
   SONDE_TRY(CheckRange("upload_nodes", request.upload_nodes, link::kMaxUploadNodes));
   if (request.expires) SONDE_TRY(CheckDuration("expires", *request.expires));
+  if (request.pick) SONDE_TRY(CheckRange("pick", *request.pick, INT32_MAX));
+  if (request.start_in) SONDE_TRY(CheckDuration("start_at", *request.start_in));
   return CheckDuration("duration", request.duration);
+}
+
+Status CheckStart(const SessionRequest& request, WallTime now) {
+  if (!request.start_at) return {};
+  if (*request.start_at < now - kStartGrace) {
+    return Fail(ErrorKind::kInvalid,
+                "\"start_at\" is past: the controller's time is {}; leave it out to start now",
+                FormatTime(now));
+  }
+  if (*request.start_at > now + kMaxDuration) {
+    return Fail(ErrorKind::kInvalid, "\"start_at\" can be at most {} from now",
+                FormatDuration(kMaxDuration));
+  }
+  return {};
+}
+
+link::RunOrder OrderOf(const SessionRequest& request) {
+  return {.target = request.target,
+          .target_value = request.target_value,
+          .kind = request.kind,
+          .event = request.event,
+          .sampler = request.sampler,
+          .stacks = request.stacks,
+          .hz = static_cast<uint32_t>(request.hz),
+          .duration = request.duration,
+          .upload_nodes = static_cast<uint32_t>(request.upload_nodes)};
+}
+
+SessionRequest RequestOf(const link::RunOrder& order) {
+  return {.target = order.target,
+          .target_value = order.target == "all" ? "" : ToValidUtf8(order.target_value),
+          .kind = order.kind,
+          .event = ToValidUtf8(order.event),
+          .sampler = order.sampler,
+          .stacks = order.stacks,
+          .hz = order.hz,
+          .duration = order.duration,
+          .upload_nodes = order.upload_nodes};
 }
 
 }  // namespace sonde

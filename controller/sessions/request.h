@@ -3,10 +3,17 @@
 
 #include "base/result.h"
 #include "controller/store/session_store.h"
+#include "schema/link_message.h"
 
 namespace sonde {
 
 // An error is ErrorKind::kInvalid, and names the field and its limit.
 Status CheckRequest(const SessionRequest& request);
+// Likewise, for a start that is past or too far ahead.
+Status CheckStart(const SessionRequest& request, WallTime now);
+
+// The recording alone, from one form to the other.
+link::RunOrder OrderOf(const SessionRequest& request);
+SessionRequest RequestOf(const link::RunOrder& order);
 
 }  // namespace sonde

@@ -3,7 +3,11 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "controller/fleet/agents.h"
+#include "controller/plans/coverage.h"
+#include "controller/query/refinements.h"
+#include "controller/sessions/adoption.h"
+#include "controller/sessions/briefing.h"
+#include "controller/sessions/choice.h"
 #include "controller/sessions/overlap.h"
 #include "controller/sessions/request.h"
 #include "controller/sessions/state.h"
@@ -22,23 +26,16 @@ Result<Session> Repeat(Session earlier, const SessionRequest& request) {
               earlier.record.id);
 }
 
-// Fills one message, oldest run first. The others get their turn as those finish.
-link::Wanted WantedOf(const std::vector<SessionRun>& runs) {
-  constexpr size_t kBytesPerOrder = 256;  // Ample, beside its texts.
-  constexpr size_t kBytesPerText = 16;
-  link::Wanted wanted;
-  size_t size = 0;
-  for (const auto& [session, run] : runs) {
-    size += kBytesPerOrder + session.request.target_value.size() + session.request.event.size();
-    for (const std::string& process : run.embedded_peers) size += kBytesPerText + process.size();
-    if (size > link::kMaxMessageBytes) break;
-    wanted.runs.push_back(OrderOf(session, run.progress));
-    wanted.runs.back().embedded = run.embedded_peers;
-  }
-  return wanted;
-}
-
 }  // namespace
+
+Result<Session> Sessions::Draft(const SessionRequest& request, WallTime now) {
+  SONDE_TRY(CheckRequest(request));
+  SONDE_TRY(CheckStart(request, now));
+  SONDE_ASSIGN(const Choice choice, ChooseAgents(store_, request));
+  Session session{{.request = request, .created = now, .agents_matched = choice.matched}};
+  SONDE_ASSIGN(session.runs, PlanRuns(request, choice.agents));
+  return session;
+}
 
 Result<Session> Sessions::Start(const SessionRequest& request, const std::string& token_id,
                                 const std::optional<std::string>& key, WallTime now) {
@@ -47,20 +44,17 @@ Result<Session> Sessions::Start(const SessionRequest& request, const std::string
     SONDE_ASSIGN(auto earlier, store_.sessions().FindSessionByKey(token_id, *key));
     if (earlier) return Repeat(*std::move(earlier), request);
   }
-  Session session{{.id = ToHex(RandomBytes(8)),
-                   .request = request,
-                   .created = now,
-                   .created_by = token_id,
-                   .idempotency_key = key}};
-  SONDE_ASSIGN(const auto agents, ChooseAgents(request));
-  SONDE_ASSIGN(session.runs, PlanRuns(request, agents));
+  SONDE_ASSIGN(Session session, Draft(request, now));
+  session.record.id = ToHex(RandomBytes(8));
+  session.record.created_by = token_id;
+  session.record.idempotency_key = key;
   SONDE_ASSIGN(const bool added, store_.sessions().AddSession(session));
   // A request with the same key came in between, and is found this time.
   if (!added) return Start(request, token_id, key, now);
 
   Log(LogLevel::kInfo, "session {} starts on {} agents, for token {}", session.record.id,
-      agents.size(), token_id);
-  for (const AgentRecord& agent : agents) Tell(agent.id);
+      session.runs.size(), token_id);
+  for (const RunRecord& run : session.runs) Tell(run.agent_id, now);
   return Find(session.record.id);
 }
 
@@ -75,28 +69,59 @@ Result<Session> Sessions::Cancel(std::string_view id, WallTime now) {
   SONDE_ASSIGN(const Session session, Find(id));
   for (const RunRecord& run : session.runs) {
     if (HasEnded(run.progress.state)) continue;
-    Tell(run.agent_id);
+    Tell(run.agent_id, now);
     SONDE_TRY(PassTime(session.record, run, now));
   }
   return Find(id);
 }
 
-Status Sessions::OnReport(const std::string& agent_id, const link::RunReport& report,
-                          WallTime now) {
+Result<std::optional<link::RunClosed>> Sessions::OnReport(const std::string& agent_id,
+                                                          const link::RunReport& report,
+                                                          WallTime now) {
+  if (report.origin) {
+    SONDE_ASSIGN(std::string refusal, Adopt(store_, agent_id, report.session, *report.origin, now));
+    if (!refusal.empty()) {
+      Log(LogLevel::kWarning, "refused run {} of agent {}: {}", Quote(report.session), agent_id,
+          refusal);
+      return link::RunClosed{report.session, std::move(refusal)};
+    }
+  }
+  bool adopted = false;
   bool finished_now = false;
-  SONDE_TRY(
-      store_.sessions().ChangeRun(report.session, agent_id, [&](const auto&, const RunRecord& run) {
-        RunProgress next = AfterReport(run.progress, report, now);
-        finished_now = next.finished && !run.progress.finished;
-        return next;
-      }));
-  if (finished_now) Tell(agent_id);
+  const auto change = [&](const SessionRecord& session, const RunRecord& run) {
+    RunProgress next = AfterReport(run.progress, report, now);
+    adopted = !session.origin.kind.empty();
+    finished_now = next.finished && !run.progress.finished;
+    return next;
+  };
+  SONDE_TRY(store_.sessions().ChangeRun(report.session, agent_id, change));
+  if (finished_now) {
+    // A backlog of the agent's own runs must not cost a Wanted each.
+    const auto connection = registry_.Find(agent_id);
+    const bool room = connection && connection->OnRunFinished(report.session);
+    SONDE_ASSIGN(const auto refinements, RefinementsFor(store_, agent_id));
+    if (!adopted || room || !refinements.empty()) Tell(agent_id, now);
+  }
+  if (report.phase != link::RunPhase::kFinished || !(report.origin || adopted)) return std::nullopt;
+  return link::RunClosed{.session = report.session};
+}
+
+Status Sessions::RemoveAgent(const std::string& agent_id, WallTime now) {
+  SONDE_TRY(store_.fleet().RemoveAgent(agent_id, now));
+  registry_.Dismiss(agent_id, "this agent has been removed, and its secret revoked");
+  SONDE_ASSIGN(const auto runs, store_.sessions().ListUnfinishedRuns(agent_id));
+  for (const auto& [session, run] : runs) SONDE_TRY(PassTime(session, run, now));
   return {};
 }
 
 Status Sessions::PassTime(WallTime now) {
   SONDE_ASSIGN(const auto runs, store_.sessions().ListRunsUnderWay());
-  for (const auto& [session, run] : runs) SONDE_TRY(PassTime(session, run, now));
+  for (const auto& [session, run] : runs) {
+    SONDE_TRY(PassTime(session, run, now));
+    if (run.progress.state != RunState::kPending) continue;
+    const auto connection = registry_.Find(run.agent_id);
+    if (connection && connection->IsOrderDue(now)) Tell(run.agent_id, now);
+  }
   return store_.fleet().PurgeEmbeddedAgents(now - kEmbeddedAgentsKept);
 }
 
@@ -107,42 +132,32 @@ Status Sessions::PassTime(const SessionRecord& session, const RunRecord& run, Wa
       session.id, run.agent_id, [&](const SessionRecord& latest, const RunRecord& latest_run) {
         return AfterTime(latest, latest_run, now);
       }));
-  Tell(run.agent_id);
+  Tell(run.agent_id, now);
   return {};
 }
 
-void Sessions::Tell(const std::string& agent_id) {
+void Sessions::Tell(const std::string& agent_id, WallTime now) {
   const auto connection = registry_.Find(agent_id);
   if (!connection) return;
-  const Status sent = connection->SendWanted([&]() -> Result<link::Wanted> {
-    SONDE_ASSIGN(const auto runs, store_.sessions().ListUnfinishedRuns(agent_id));
-    return WantedOf(runs);
-  });
+  const Status sent = connection->SendWanted([&] { return BriefingOf(agent_id, now); });
   if (sent) return;
   Log(LogLevel::kError, "cannot send agent {} its runs: {}", agent_id, sent.error().message);
   connection->Close();  // It is told when it reconnects.
 }
 
-Result<std::vector<AgentRecord>> Sessions::ChooseAgents(const SessionRequest& request) {
-  const std::string text = request.agents.value_or("*");
-  SONDE_ASSIGN(const Selector selector, Selector::Parse(text).Within("\"agents\""));
-  SONDE_ASSIGN(auto agents, SelectAgents(store_, selector));
-  if (agents.empty()) {
-    if (!request.agents)
-      return Fail(ErrorKind::kConflict, "no agent has joined; start sonde-agent");
-    return Fail(ErrorKind::kConflict, "no agent matches {}; `sonde agents` lists them",
-                Quote(text));
-  }
-  if (agents.size() > 1 && !request.agents) {
-    return Fail(ErrorKind::kInvalid,
-                "there are {} agents, so \"agents\" (--agents) has to say which; \"*\" means all",
-                agents.size());
-  }
-  if (agents.size() > 1 && request.target == "pid") {
-    return Fail(ErrorKind::kInvalid, "a pid needs exactly one agent, but {} matches {}",
-                Quote(text), agents.size());
-  }
-  return agents;
+Result<Briefing> Sessions::BriefingOf(const std::string& agent_id, WallTime now) {
+  SONDE_ASSIGN(const auto agent, store_.fleet().FindAgent(agent_id));
+  if (!agent) return Fail("it has been removed");
+  link::Wanted rest;
+  SONDE_ASSIGN(rest.plans, PlansFor(store_, agent_id));
+  SONDE_ASSIGN(rest.refinements, RefinementsFor(store_, agent_id));
+  SONDE_ASSIGN(const auto runs, store_.sessions().ListUnfinishedRuns(agent_id));
+  const size_t room =
+      link::kMaxMessageBytes - std::min(link::Encode(rest).size(), link::kMaxMessageBytes);
+  Briefing briefing = Brief(runs, agent->facts, room, now);
+  rest.runs = std::move(briefing.wanted.runs);
+  briefing.wanted = std::move(rest);
+  return briefing;
 }
 
 }  // namespace sonde

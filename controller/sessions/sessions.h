@@ -1,6 +1,7 @@
 // Starts and cancels sessions, and keeps agents and the store in step. Any thread may call it.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -12,7 +13,12 @@ namespace sonde {
 
 class Sessions {
  public:
-  Sessions(Store& store, Registry& registry) : store_(store), registry_(registry) {}
+  // Only Tell reads `clock`.
+  Sessions(Store& store, Registry& registry, std::function<WallTime()> clock = WallNow)
+      : store_(store), registry_(registry), clock_(std::move(clock)) {}
+
+  // The session that Start would make, without an id. Nothing is stored.
+  Result<Session> Draft(const SessionRequest& request, WallTime now);
 
   // With a `key` that `token_id` has used for the same request, gives that session again.
   Result<Session> Start(const SessionRequest& request, const std::string& token_id,
@@ -23,21 +29,28 @@ class Sessions {
   // Harmless when repeated, or when the session has ended.
   Result<Session> Cancel(std::string_view id, WallTime now);
 
-  Status OnReport(const std::string& agent_id, const link::RunReport& report, WallTime now);
+  // Gives the answer, if the report is due one.
+  Result<std::optional<link::RunClosed>> OnReport(const std::string& agent_id,
+                                                  const link::RunReport& report, WallTime now);
 
-  // Ends the runs that have waited long enough for their agents, and purges embedded agents that
-  // are long gone.
+  // Revokes the agent, ends its runs and takes it off the list. Its results stay.
+  Status RemoveAgent(const std::string& agent_id, WallTime now);
+
+  // Ends the runs that have waited long enough for their agents, sends orders that have come due,
+  // and purges embedded agents that are long gone.
   Status PassTime(WallTime now);
 
   // Sends the agent its runs, if it is connected here.
-  void Tell(const std::string& agent_id);
+  void Tell(const std::string& agent_id) { Tell(agent_id, clock_()); }
 
  private:
-  Result<std::vector<AgentRecord>> ChooseAgents(const SessionRequest& request);
+  void Tell(const std::string& agent_id, WallTime now);
+  Result<Briefing> BriefingOf(const std::string& agent_id, WallTime now);
   Status PassTime(const SessionRecord& session, const RunRecord& run, WallTime now);
 
   Store& store_;
   Registry& registry_;
+  const std::function<WallTime()> clock_;
 };
 
 }  // namespace sonde

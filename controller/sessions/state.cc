@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "controller/sessions/overlap.h"
+#include "controller/sessions/request.h"
 
 namespace sonde {
 namespace {
@@ -22,6 +23,10 @@ RunProgress Ended(RunProgress run, RunState state, std::string reason) {
   return run;
 }
 
+RunProgress Skipped() {
+  return {.state = RunState::kSkipped, .reason = "the agent was offline", .finished = true};
+}
+
 RunProgress Conclude(RunProgress run, const link::RunReport& report) {
   switch (report.end) {
     case link::RunEnd::kDuration:
@@ -36,6 +41,28 @@ RunProgress Conclude(RunProgress run, const link::RunReport& report) {
       return Ended(std::move(run), RunState::kFailed,
                    report.reason.empty() ? "the agent gave no reason" : Bounded(report.reason));
   }
+}
+
+bool IsDelayed(const SessionRequest& request) { return request.start_at || request.start_in; }
+
+std::string LossText(const RunProgress& run) {
+  return fmt::format("{} of {} windows were lost", WindowsLost(run), run.windows_recorded);
+}
+
+// Whether the report is from a start of the agent that does not have the run as we know it.
+bool IsStranger(const RunProgress& run, const link::RunReport& report) {
+  if (!run.epoch) return false;
+  if (report.epoch != 0) return static_cast<int64_t>(report.epoch) != *run.epoch;
+  // An earlier release names no epoch.
+  return report.windows == 0 && report.end == link::RunEnd::kFailed;
+}
+
+RunProgress Disowned(RunProgress run, const link::RunReport& report) {
+  if (run.finished || report.phase != link::RunPhase::kFinished) return run;
+  run.finished = run.disowned = true;
+  if (report.epoch == 0) return Conclude(std::move(run), report);
+  return Ended(std::move(run), RunState::kFailed,
+               "another copy of the agent's data folder took over from the one that recorded it");
 }
 
 // An idle process gives a result without samples, and a target that matched nothing gives none.
@@ -63,13 +90,21 @@ std::string Shortfall(const Session& session) {
 
 }  // namespace
 
+WallTime StartOf(const SessionRecord& session) {
+  const SessionRequest& request = session.request;
+  return std::max(session.created, request.start_at.value_or(
+                                       session.created + request.start_in.value_or(Duration(0))));
+}
+
 RunProgress FirstProgress(const SessionRequest& request, const Presence& agent) {
-  if (agent.online || request.expires) return {};
-  return {.state = RunState::kSkipped, .reason = "the agent was offline", .finished = true};
+  if (agent.online || request.expires || IsDelayed(request)) return {};
+  return Skipped();
 }
 
 RunProgress AfterReport(RunProgress run, const link::RunReport& report, WallTime now) {
-  if (run.finished) return run;
+  if (IsStranger(run, report)) return Disowned(std::move(run), report);
+  if (run.finished && !(run.disowned && report.epoch != 0)) return run;
+  if (report.epoch != 0) run.epoch = static_cast<int64_t>(report.epoch);
   run.started = run.started.value_or(now);
   run.sampler = Bounded(report.sampler, kMaxSamplerSize);
   run.windows_recorded = std::max<int64_t>(run.windows_recorded, report.windows);
@@ -83,20 +118,35 @@ RunProgress AfterReport(RunProgress run, const link::RunReport& report, WallTime
     return run;
   }
   run.finished = true;
+  run.disowned = false;
   run = Conclude(std::move(run), report);
-  if (const int64_t lost = WindowsLost(run); lost > 0) {
-    run.reason +=
-        fmt::format("{}{} of {} windows were lost{}{}", run.reason.empty() ? "" : "; ", lost,
-                    run.windows_recorded, report.loss.empty() ? "" : ": ", Bounded(report.loss));
+  if (WindowsLost(run) > 0) {
+    run.reason += fmt::format("{}{}{}{}", run.reason.empty() ? "" : "; ", LossText(run),
+                              report.loss.empty() ? "" : ": ", Bounded(report.loss));
   }
   return run;
+}
+
+std::string_view WindowRefusal(const RunProgress& run, int64_t epoch) {
+  if (run.epoch && *run.epoch != epoch) return "another start of the agent recorded its run";
+  if (run.finished && !run.disowned && WindowsLost(run) == 0) return "its run is over";
+  return "";
 }
 
 RunProgress AfterWindow(RunProgress run, WallTime now) {
   run.started = run.started.value_or(now);
   if (run.state == RunState::kPending) run.state = RunState::kRunning;
+  const std::string loss = LossText(run);
+  const size_t loss_at = run.finished ? run.reason.find(loss) : std::string::npos;
   ++run.windows_committed;
   run.windows_recorded = std::max(run.windows_recorded, run.windows_committed);
+  if (loss_at == std::string::npos) return run;
+  // It was counted as lost, as when it is sent again to a controller restored from a backup.
+  if (WindowsLost(run) > 0) {
+    run.reason.replace(loss_at, loss.size(), LossText(run));
+  } else {
+    run.reason.resize(loss_at - std::min(loss_at, std::string_view("; ").size()));
+  }
   return run;
 }
 
@@ -104,16 +154,26 @@ RunProgress AfterTime(const SessionRecord& session, const RunRecord& run, WallTi
   const RunProgress& progress = run.progress;
   const bool online = run.presence.online;
   if (HasEnded(progress.state)) return progress;
+  if (run.revoked) return Ended(progress, RunState::kFailed, "the agent was revoked or removed");
   if (session.cancelled && !online) {
     return Ended(progress, RunState::kCancelled,
                  "the session was cancelled while the agent was offline");
   }
   const Duration patience = run.embedded ? kEmbeddedPatience : kPatience;
-  const WallTime expiry = session.created + session.request.expires.value_or(patience);
+  const WallTime start = StartOf(session);
+  const WallTime expiry = start + session.request.expires.value_or(patience);
   if (!progress.started) {
+    // One that has been online since may have the order, and keeps the time by itself.
+    const bool untold = !online && run.presence.since < session.created;
+    if (untold && IsDelayed(session.request) && !session.request.expires && now >= start)
+      return Skipped();
     // One that is online has the order, and is given time to answer.
-    const WallTime answer_by = std::max(session.created, run.presence.since) + kPatience;
+    const WallTime answer_by = std::max(start, run.presence.since) + kPatience;
     if (now < expiry || (online && now < answer_by)) return progress;
+    // Having the order, it may be recording without a link.
+    if (!online && !untold && IsDelayed(session.request) &&
+        now < start + session.request.duration + patience)
+      return progress;
     return Ended(progress, RunState::kExpired,
                  online ? "the agent did not start the run"
                         : "the agent stayed offline until the session expired");
@@ -126,19 +186,11 @@ RunProgress AfterTime(const SessionRecord& session, const RunRecord& run, WallTi
 }
 
 link::RunOrder OrderOf(const SessionRecord& session, const RunProgress& run) {
-  const SessionRequest& request = session.request;
-  return {.session = session.id,
-          .target = request.target,
-          .target_value = request.target_value,
-          .kind = request.kind,
-          .event = request.event,
-          .sampler = request.sampler,
-          .stacks = request.stacks,
-          .hz = static_cast<uint32_t>(request.hz),
-          .duration = request.duration,
-          .upload_nodes = static_cast<uint32_t>(request.upload_nodes),
-          .cancelled = session.cancelled || HasEnded(run.state),
-          .started = run.started.has_value()};
+  link::RunOrder order = OrderOf(session.request);
+  order.session = session.id;
+  order.cancelled = session.cancelled || HasEnded(run.state);
+  order.started = run.started.has_value();
+  return order;
 }
 
 int64_t WindowsLost(const RunProgress& run) {
@@ -149,7 +201,13 @@ bool IsWhole(const RunRecord& run) {
   return run.progress.state == RunState::kDone && WindowsLost(run.progress) == 0;
 }
 
+bool IsAnswered(const RunRecord& run) { return run.progress.started.has_value(); }
+
 std::string ExplainRun(const RunRecord& run) {
+  if (run.progress.state == RunState::kDone && run.progress.reason.empty() &&
+      !run.progress.sampled) {
+    return "no samples: the target was idle while it was recorded";
+  }
   if (HasEnded(run.progress.state) || run.presence.online) return run.progress.reason;
   return "waiting for the agent, which has been offline since " + FormatTime(run.presence.since);
 }

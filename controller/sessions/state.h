@@ -6,6 +6,9 @@
 //
 // A run that has ended never resumes. But if we only stopped waiting, its windows are still
 // accepted, and the agent's final report replaces our verdict.
+//
+// A run is bound to the first epoch that is heard to record it. Another copy of the agent's data
+// folder can neither add to it nor, for good, end it.
 #pragma once
 
 #include <string>
@@ -21,8 +24,13 @@ inline constexpr Duration kPatience = std::chrono::minutes(5);
 // The same for an embedded agent, which most likely went with its process.
 inline constexpr Duration kEmbeddedPatience = std::chrono::seconds(30);
 
+// When its runs are due. Waiting and expiry count from then.
+WallTime StartOf(const SessionRecord& session);
+
 RunProgress FirstProgress(const SessionRequest& request, const Presence& agent);
 RunProgress AfterReport(RunProgress run, const link::RunReport& report, WallTime now);
+// Why the run takes no further window of `epoch`. Empty if it does.
+std::string_view WindowRefusal(const RunProgress& run, int64_t epoch);
 RunProgress AfterWindow(RunProgress run, WallTime now);
 RunProgress AfterTime(const SessionRecord& session, const RunRecord& run, WallTime now);
 
@@ -33,6 +41,9 @@ int64_t WindowsLost(const RunProgress& run);
 
 // It recorded all that was asked for, and all of that is here.
 bool IsWhole(const RunRecord& run);
+
+// Whether the agent has said anything about it.
+bool IsAnswered(const RunRecord& run);
 
 // The run's reason, or what it is waiting for. Empty when there is nothing to say.
 std::string ExplainRun(const RunRecord& run);

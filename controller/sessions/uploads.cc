@@ -3,11 +3,19 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "controller/query/refinements.h"
+#include "controller/sessions/adoption.h"
 #include "controller/sessions/state.h"
 #include "profile/encoding.h"
 
 namespace sonde {
 namespace {
+
+constexpr std::string_view kNoRun = "the agent has no run in that session";
+
+link::Receipt Committed(const link::Chunk& chunk) {
+  return {.id = chunk.id, .state = link::Receipt::State::kCommitted};
+}
 
 WindowId IdOf(const std::string& agent_id, const link::Chunk& chunk) {
   return {agent_id, static_cast<int64_t>(chunk.id.epoch), static_cast<int64_t>(chunk.id.sequence)};
@@ -18,12 +26,18 @@ link::Receipt Reject(const std::string& agent_id, const link::Chunk& chunk, std:
   return {.id = chunk.id, .state = link::Receipt::State::kRejected, .reason = std::move(reason)};
 }
 
-Result<RunProgress> WithWindow(const RunProgress& before, const Quality& quality, Duration length,
-                               WallTime now) {
+Result<RunProgress> WithWindow(const RunProgress& before, const WindowRecord& window,
+                               const Profile& profile, WallTime now) {
+  // Only if another connection got in since the chunk was checked. The agent tries again.
+  if (const auto refusal = WindowRefusal(before, window.id.epoch); !refusal.empty())
+    return Fail("{}", refusal);
   Profile summary;
   SONDE_ASSIGN(summary.quality, QualityOf(before));
-  summary.quality.Merge(quality);
+  summary.quality.Merge(profile.quality);
   RunProgress after = AfterWindow(before, now);
+  after.epoch = window.id.epoch;
+  after.sampled = before.sampled || !profile.stacks.empty();
+  const Duration length = window.end - window.start;
   after.covered = std::min<Duration>(before.covered + length, std::chrono::years(100));
   SONDE_ASSIGN(after.summary, EncodeProfile(summary));
   after.truncated = static_cast<int64_t>(std::min<uint64_t>(summary.quality.truncated, INT64_MAX));
@@ -34,6 +48,10 @@ Result<RunProgress> WithWindow(const RunProgress& before, const Quality& quality
 
 Duration SinceBoot(BootTime time) {
   return std::clamp<Duration>(time.time_since_epoch(), Duration(0), std::chrono::years(100));
+}
+
+WallTime Plausible(WallTime time) {
+  return std::clamp(time, WallTime(), WallTime(std::chrono::years(140)));
 }
 
 Result<Quality> QualityOf(const RunProgress& run) {
@@ -54,40 +72,65 @@ WindowRecord PlaceWindow(const std::string& agent_id, const link::Chunk& chunk,
 }
 
 Result<link::Receipt> Uploads::Receive(const std::string& agent_id, const link::Chunk& chunk,
-                                       WallTime now) {
-  const link::Receipt committed{.id = chunk.id, .state = link::Receipt::State::kCommitted};
-  if (chunk.id.cut != 0) return Reject(agent_id, chunk, "no such cut was asked for");
-  SONDE_ASSIGN(const bool known, store_.windows().HasWindow(IdOf(agent_id, chunk)));
-  if (known) return committed;
-  SONDE_ASSIGN(const auto found, store_.sessions().FindRun(chunk.session, agent_id));
-  if (!found) return Reject(agent_id, chunk, "the agent has no run in that session");
-  if (found->run.progress.finished) return Reject(agent_id, chunk, "its run is over");
+                                       WallTime now, Carrier carrier) {
+  const bool refined = chunk.id.cut != 0;
+  SONDE_ASSIGN(const auto answer, refined ? ScreenRefinedChunk(store_, agent_id, chunk)
+                                          : Screen(agent_id, chunk, now));
+  if (answer) return *answer;
   if (chunk.size > link::kMaxUploadBytes) {
     return Reject(agent_id, chunk, fmt::format("it has over {} bytes", link::kMaxUploadBytes));
   }
 
-  std::string bytes = Take(agent_id, chunk);
+  const Sender sender(agent_id, carrier);
+  std::string bytes = Take(sender, chunk);
   if (chunk.offset == bytes.size()) bytes += chunk.bytes;
-  if (bytes.size() < chunk.size) {
-    const link::Receipt partial{.id = chunk.id, .received = bytes.size()};
-    Keep(agent_id, chunk, std::move(bytes));
-    return partial;
+  if (bytes.size() >= chunk.size) {
+    return refined ? CommitRefinedUpload(store_, agent_id, chunk, bytes)
+                   : Commit(agent_id, chunk, bytes, now);
   }
-
-  const Result<Profile> profile = DecodeProfile(bytes, kMaxUploadBytes);
-  if (!profile) return Reject(agent_id, chunk, profile.error().message);
-  SONDE_ASSIGN(const auto booted, store_.fleet().FindBoot(agent_id, chunk.boot_id));
-  const WindowRecord window = PlaceWindow(agent_id, chunk, booted, found->session.created, now);
-  SONDE_TRY(
-      store_.windows().CommitWindow(window, bytes, [&](const SessionRecord&, const RunRecord& run) {
-        return WithWindow(run.progress, profile->quality, window.end - window.start, now);
-      }));
-  return committed;
+  const link::Receipt partial{.id = chunk.id, .received = bytes.size()};
+  Keep(sender, chunk, std::move(bytes));
+  return partial;
 }
 
-std::string Uploads::Take(const std::string& agent_id, const link::Chunk& chunk) {
+Result<std::optional<link::Receipt>> Uploads::Screen(const std::string& agent_id,
+                                                     const link::Chunk& chunk, WallTime now) {
+  const WindowId id = IdOf(agent_id, chunk);
+  SONDE_ASSIGN(const bool known, store_.windows().HasWindow(id));
+  if (known) return Committed(chunk);
+  if (chunk.origin) {
+    SONDE_ASSIGN(std::string refusal, Adopt(store_, agent_id, chunk.session, *chunk.origin, now));
+    if (!refusal.empty()) return Reject(agent_id, chunk, std::move(refusal));
+  }
+  SONDE_ASSIGN(const auto found, store_.sessions().FindRun(chunk.session, agent_id));
+  const std::string_view refusal = found ? WindowRefusal(found->run.progress, id.epoch) : kNoRun;
+  if (!refusal.empty()) return Reject(agent_id, chunk, std::string(refusal));
+  return std::nullopt;
+}
+
+Result<link::Receipt> Uploads::Commit(const std::string& agent_id, const link::Chunk& chunk,
+                                      const std::string& bytes, WallTime now) {
+  const Result<Profile> profile = DecodeProfile(bytes, kMaxUploadBytes);
+  if (!profile) return Reject(agent_id, chunk, profile.error().message);
+  SONDE_ASSIGN(const auto found, store_.sessions().FindRun(chunk.session, agent_id));
+  if (!found) return Reject(agent_id, chunk, std::string(kNoRun));
+  SONDE_ASSIGN(const auto booted, store_.fleet().FindBoot(agent_id, chunk.boot_id));
+  // The windows of an adopted run keep their distance from its start, be that only a guess.
+  const SessionOrigin& origin = found->session.origin;
+  const bool guessed = !booted && !origin.kind.empty() && origin.boot_id == chunk.boot_id;
+  WindowRecord window =
+      PlaceWindow(agent_id, chunk, guessed ? origin.booted : booted, StartOf(found->session), now);
+  window.estimated = !booted;
+  SONDE_TRY(
+      store_.windows().CommitWindow(window, bytes, [&](const SessionRecord&, const RunRecord& run) {
+        return WithWindow(run.progress, window, *profile, now);
+      }));
+  return Committed(chunk);
+}
+
+std::string Uploads::Take(const Sender& sender, const link::Chunk& chunk) {
   const std::lock_guard lock(mutex_);
-  const auto entry = partials_.extract(agent_id);
+  const auto entry = partials_.extract(sender);
   if (!entry) return {};
   Partial& partial = entry.mapped();
   held_ -= partial.bytes.size();
@@ -95,7 +138,7 @@ std::string Uploads::Take(const std::string& agent_id, const link::Chunk& chunk)
   return std::move(partial.bytes);
 }
 
-void Uploads::Keep(const std::string& agent_id, const link::Chunk& chunk, std::string bytes) {
+void Uploads::Keep(const Sender& sender, const link::Chunk& chunk, std::string bytes) {
   const std::lock_guard lock(mutex_);
   while (held_ + bytes.size() > budget_ && !partials_.empty()) {
     const auto idlest = std::ranges::min_element(
@@ -104,7 +147,7 @@ void Uploads::Keep(const std::string& agent_id, const link::Chunk& chunk, std::s
     partials_.erase(idlest);
   }
   // There can be one already, from a connection that is being replaced.
-  Partial& partial = partials_[agent_id];
+  Partial& partial = partials_[sender];
   held_ += bytes.size() - partial.bytes.size();
   partial = {chunk.id, chunk.size, std::move(bytes), ++turns_};
 }

@@ -1,6 +1,7 @@
 // The part of the Store that holds agents and their boots.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -11,6 +12,7 @@
 #include "base/clock.h"
 #include "base/result.h"
 #include "controller/store/store.h"
+#include "schema/link_message.h"
 
 namespace sonde {
 
@@ -31,6 +33,12 @@ struct AgentFacts {
   bool durable = true;
   std::string boot_id;
   std::string process;  // Names an embedded agent's process.
+  std::vector<std::string> features;
+  std::optional<Duration> skew;  // How far its clock was ahead of ours, if it told the time.
+
+  bool Has(std::string_view feature) const {
+    return std::ranges::find(features, feature) != features.end();
+  }
 
   bool operator==(const AgentFacts&) const = default;
 };
@@ -42,12 +50,24 @@ struct Presence {
   bool operator==(const Presence&) const = default;
 };
 
+// Which copy of an agent's data folder has its identity.
+struct Lineage {
+  std::vector<uint64_t> epochs;      // As in that copy's latest Hello.
+  std::vector<uint64_t> superseded;  // The last known epoch of each other copy.
+
+  bool operator==(const Lineage&) const = default;
+};
+
 struct AgentRecord {
   int64_t position = 0;  // Given by the store; rises with each enrolment.
   std::string id;
   AgentFacts facts;
   WallTime enrolled;
   Presence presence;
+  std::optional<link::AgentStatus> status;  // The latest. Its notices are among the facts.
+  Lineage lineage;
+  std::optional<WallTime> copy_seen;  // When another copy of it was last turned away.
+  std::optional<WallTime> revoked;
 };
 
 // An agent's arrival on one connection.
@@ -61,6 +81,7 @@ struct Arrival {
   std::string boot_id;
   WallTime booted;  // When its boot clock read zero.
   WallTime now;
+  Lineage lineage;
 };
 
 class FleetStore {
@@ -77,6 +98,15 @@ class FleetStore {
   virtual Status DisconnectAbandonedAgents(WallTime now) = 0;
   virtual Result<bool> IsAgentSecret(std::string_view secret_hash) = 0;
   virtual Result<std::optional<AgentRecord>> FindAgent(std::string_view id) = 0;
+  // Also finds one that is purged or removed.
+  virtual Result<std::optional<AgentRecord>> FindAgentBySecret(std::string_view secret_hash) = 0;
+  // Enrols an agent that is not connected. One that is listed already stays as it is.
+  virtual Status EnrolAbsentAgent(const Arrival& arrival) = 0;
+  virtual Status SetAgentStatus(std::string_view id, const link::AgentStatus& status) = 0;
+  // Records that another copy of the agent was turned away.
+  virtual Status NoteCopy(std::string_view id, const Lineage& lineage, WallTime now) = 0;
+  // Revokes it, and it is no longer found by its id or listed. Its results stay.
+  virtual Status RemoveAgent(std::string_view id, WallTime now) = 0;
   // Forgets the embedded agents that have been offline since `before`. Of one that has runs, enough
   // is kept for its results to stand and its late windows to land.
   virtual Status PurgeEmbeddedAgents(WallTime before) = 0;

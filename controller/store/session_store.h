@@ -46,8 +46,28 @@ struct SessionRequest {
   Duration duration = std::chrono::seconds(10);
   int64_t upload_nodes = 8192;
   std::optional<Duration> expires;
+  std::optional<int64_t> pick;
+  // At most one of these. They are kept as given, so that a repeated request compares equal.
+  std::optional<WallTime> start_at;
+  std::optional<Duration> start_in;
 
   bool operator==(const SessionRequest&) const = default;
+};
+
+// The SessionOrigin::kind of a session that a controller restored from a backup had forgotten.
+inline constexpr std::string_view kRecovered = "recovered";
+
+// What an agent told of a session that was made from its word.
+struct SessionOrigin {
+  std::string kind;  // schedule, trigger or kRecovered. Empty for a session that was requested.
+  std::string plan;  // Empty unless the controller has that plan.
+  std::string name;
+  std::string cause;
+  bool estimated = false;  // Its boot never connected, so the session's time is a guess.
+  std::string boot_id;
+  WallTime booted;  // When that boot's clock read zero, going by the session's time.
+
+  bool operator==(const SessionOrigin&) const = default;
 };
 
 struct SessionRecord {
@@ -58,6 +78,17 @@ struct SessionRecord {
   std::string created_by;  // A token's id.
   std::optional<std::string> idempotency_key;
   bool cancelled = false;
+  int64_t agents_matched = 0;  // Before any were picked.
+  SessionOrigin origin;
+  std::string creator_name;  // That of the token, when the session was read.
+};
+
+// Empty members keep every session.
+struct SessionFilter {
+  std::string state;                  // pending, running, done or cancelled
+  std::optional<std::string> origin;  // A SessionOrigin::kind.
+  std::string plan;
+  std::string agent_id;
 };
 
 // The part of a run that changes.
@@ -78,6 +109,10 @@ struct RunProgress {
   Duration covered{0};  // The length of the committed windows.
   // The processes of RunRecord::embedded_peers that it has sampled, each with its `pid` label.
   std::map<std::string, std::string> overlaps;
+  std::optional<int64_t> epoch;  // Of the start of the agent that records it. No other adds to it.
+  // It was finished by a start of the agent that does not have it. That of `epoch` may yet speak.
+  bool disowned = false;
+  bool sampled = false;  // Some committed window has a sample.
 
   bool operator==(const RunProgress&) const = default;
 };
@@ -93,6 +128,7 @@ struct RunRecord {
   std::string process;  // If it is embedded.
   // For a daemon, the processes of the session's embedded agents on its host.
   std::vector<std::string> embedded_peers;
+  bool revoked = false;  // Whether the agent was, when the run was read.
 };
 
 struct Session {
@@ -119,7 +155,18 @@ class SessionStore {
   virtual Result<std::optional<Session>> FindSessionByKey(std::string_view created_by,
                                                           std::string_view key) = 0;
   // Newest first, from the one before `position`.
-  virtual Result<std::vector<Session>> ListSessions(int64_t position, int64_t limit) = 0;
+  virtual Result<std::vector<Session>> ListSessions(const SessionFilter& filter, int64_t position,
+                                                    int64_t limit) = 0;
+  Result<std::vector<Session>> ListSessions(int64_t position, int64_t limit) {
+    return ListSessions({}, position, limit);
+  }
+  // Adds a run that its agent told of, and the session unless its id is taken. If it is, the run is
+  // added only if `may_join` holds of that session. True if the run is there afterwards.
+  virtual Result<bool> AdoptRun(const SessionRun& adopted, WallTime now,
+                                const std::function<bool(const SessionRecord&)>& may_join) = 0;
+  // Only the latest tens of thousands are remembered.
+  virtual Result<bool> WasSessionDeleted(std::string_view id) = 0;
+  virtual Result<int64_t> CountAdoptedRuns(std::string_view agent_id, WallTime since) = 0;
   // Does nothing to a session whose runs have all ended.
   virtual Status CancelSession(std::string_view id) = 0;
 

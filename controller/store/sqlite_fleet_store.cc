@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "controller/store/fleet_store.h"
 #include "controller/store/sqlite_connection.h"
 #include "controller/store/sqlite_topics.h"
@@ -7,8 +8,31 @@ namespace {
 
 constexpr std::string_view kSelectAgents =
     "SELECT position, id, name, labels, release, hostname, kernel, architecture, samplers, notices,"
-    " embedded, leftover, durable, boot, process, enrolled, connection IS NOT NULL, since FROM "
-    "agents ";
+    " embedded, leftover, durable, boot, process, features, skew, enrolled, connection IS NOT NULL,"
+    " since, status, lineage, superseded, copy_seen, revoked FROM agents ";
+
+std::string EpochsColumn(const std::vector<uint64_t>& epochs) {
+  std::vector<std::string> list;
+  list.reserve(epochs.size());
+  for (const uint64_t epoch : epochs) list.push_back(std::to_string(epoch));
+  return ToColumn(list);
+}
+
+std::vector<uint64_t> EpochsIn(Columns& in) {
+  std::vector<uint64_t> epochs;
+  for (const std::string& text : in.List())
+    epochs.push_back(ParseInteger<uint64_t>(text).value_or(0));
+  return epochs;
+}
+
+// The column holds the link's message.
+std::optional<link::AgentStatus> StatusIn(Columns& in) {
+  const std::string bytes = in.Text();
+  if (bytes.empty()) return std::nullopt;
+  Result<link::Message> message = link::Decode(bytes);
+  auto* status = message ? std::get_if<link::AgentStatus>(&*message) : nullptr;
+  return status == nullptr ? std::nullopt : std::optional(std::move(*status));
+}
 
 Result<AgentRecord> ReadAgent(const Statement& row) {
   Columns in(row);
@@ -26,9 +50,15 @@ Result<AgentRecord> ReadAgent(const Statement& row) {
                                .leftover = in.Flag(),
                                .durable = in.Flag(),
                                .boot_id = in.Text(),
-                               .process = in.Text()},
+                               .process = in.Text(),
+                               .features = in.List(),
+                               .skew = in.Optional(&Columns::Span)},
                      .enrolled = in.Time(),
-                     .presence = {.online = in.Flag(), .since = in.Time()}};
+                     .presence = {.online = in.Flag(), .since = in.Time()},
+                     .status = StatusIn(in),
+                     .lineage = {.epochs = EpochsIn(in), .superseded = EpochsIn(in)},
+                     .copy_seen = in.Optional(&Columns::Time),
+                     .revoked = in.Optional(&Columns::Time)};
 }
 
 class SqliteFleetStore final : public FleetStore {
@@ -38,25 +68,14 @@ class SqliteFleetStore final : public FleetStore {
   Result<std::optional<std::string>> ConnectAgent(const Arrival& arrival) override {
     std::optional<std::string> id;
     SONDE_TRY(db_.Write([&]() -> Status {
-      if (!arrival.join_token_id.empty()) {
-        SONDE_TRY(db_.Execute(
-            "INSERT INTO agents (id, secret_hash, join_token, enrolled) VALUES (?, ?, ?, ?)"
-            " ON CONFLICT (secret_hash) DO NOTHING",
-            arrival.new_id, arrival.secret_hash, arrival.join_token_id, ToColumn(arrival.now)));
-      }
-      SONDE_ASSIGN(id, db_.One(ReadText, "SELECT id FROM agents ", "WHERE secret_hash = ?",
-                               arrival.secret_hash));
+      if (!arrival.join_token_id.empty()) SONDE_TRY(Enrol(arrival));
+      SONDE_ASSIGN(id, db_.One(ReadText, "SELECT id FROM agents ",
+                               "WHERE secret_hash = ? AND revoked IS NULL", arrival.secret_hash));
       if (!id) return {};
-      const AgentFacts& facts = arrival.facts;
-      SONDE_TRY(db_.Execute(
-          "UPDATE agents SET name = ?, labels = ?, release = ?, hostname = ?, kernel = ?,"
-          " architecture = ?, samplers = ?, notices = ?, connection = ?, since = ?,"
-          " embedded = ?, leftover = ?, durable = ?, boot = ?, process = ?, purged = 0 WHERE id = "
-          "?",
-          facts.name, Blob{ToColumn(facts.labels)}, facts.release, facts.hostname, facts.kernel,
-          facts.architecture, Blob{ToColumn(facts.samplers)}, Blob{ToColumn(facts.notices)},
-          arrival.connection, ToColumn(arrival.now), ToColumn(facts.embedded),
-          ToColumn(facts.leftover), ToColumn(facts.durable), facts.boot_id, facts.process, *id));
+      SONDE_TRY(SetFacts(arrival));
+      SONDE_TRY(SetLineage(*id, arrival.lineage));
+      SONDE_TRY(
+          db_.Execute("UPDATE agents SET connection = ? WHERE id = ?", arrival.connection, *id));
       return db_.Execute("INSERT OR REPLACE INTO boots VALUES (?, ?, ?)", *id, arrival.boot_id,
                          ToColumn(arrival.booted));
     }));
@@ -80,14 +99,48 @@ class SqliteFleetStore final : public FleetStore {
   }
 
   Result<std::optional<AgentRecord>> FindAgent(std::string_view id) override {
-    return db_.One(ReadAgent, kSelectAgents, "WHERE id = ? AND purged = 0", id);
+    return db_.One(ReadAgent, kSelectAgents, "WHERE id = ? AND purged = 0 AND removed = 0", id);
+  }
+
+  Result<std::optional<AgentRecord>> FindAgentBySecret(std::string_view secret_hash) override {
+    return db_.One(ReadAgent, kSelectAgents, "WHERE secret_hash = ?", secret_hash);
+  }
+
+  Status EnrolAbsentAgent(const Arrival& arrival) override {
+    return db_.Write([&]() -> Status {
+      SONDE_TRY(Enrol(arrival));
+      SONDE_ASSIGN(const bool blank, db_.Exists("agents WHERE secret_hash = ? AND name IS NULL",
+                                                arrival.secret_hash));
+      return blank ? SetFacts(arrival) : Status();
+    });
+  }
+
+  Status SetAgentStatus(std::string_view id, const link::AgentStatus& status) override {
+    link::AgentStatus rest = status;
+    rest.notices.clear();
+    return db_.Execute(
+        "UPDATE agents SET status = ?1, notices = ?2"
+        " WHERE id = ?3 AND (status IS NOT ?1 OR notices IS NOT ?2)",
+        Blob{link::Encode(rest)}, Blob{ToColumn(status.notices)}, id);
+  }
+
+  Status NoteCopy(std::string_view id, const Lineage& lineage, WallTime now) override {
+    return db_.Write([&]() -> Status {
+      SONDE_TRY(SetLineage(id, lineage));
+      return db_.Execute("UPDATE agents SET copy_seen = ? WHERE id = ?", ToColumn(now), id);
+    });
+  }
+
+  Status RemoveAgent(std::string_view id, WallTime now) override {
+    return db_.Execute("UPDATE agents SET removed = 1, revoked = coalesce(revoked, ?) WHERE id = ?",
+                       ToColumn(now), id);
   }
 
   Status PurgeEmbeddedAgents(WallTime before) override {
     const std::string gone =
         " WHERE embedded = 1 AND purged = 0 AND connection IS NULL AND since <= ?";
     const std::string unused =
-        gone + " AND NOT EXISTS (SELECT 1 FROM runs WHERE agent = agents.id)";
+        gone + " AND revoked IS NULL AND NOT EXISTS (SELECT 1 FROM runs WHERE agent = agents.id)";
     SONDE_ASSIGN(const bool any, db_.Exists("agents" + gone + " LIMIT 1", ToColumn(before)));
     if (!any) return {};
     return db_.Write([&]() -> Status {
@@ -99,7 +152,7 @@ class SqliteFleetStore final : public FleetStore {
           "UPDATE agents SET purged = 1, name = NULL, labels = NULL, release = NULL, hostname = "
           "NULL,"
           " kernel = NULL, architecture = NULL, samplers = NULL, notices = NULL, boot = NULL,"
-          " process = NULL" +
+          " process = NULL, features = NULL, status = NULL" +
               gone,
           ToColumn(before));
     });
@@ -107,7 +160,7 @@ class SqliteFleetStore final : public FleetStore {
 
   Result<std::vector<AgentRecord>> ListAgents(int64_t position, int64_t limit) override {
     return db_.All(ReadAgent, kSelectAgents,
-                   "WHERE position > ? AND purged = 0"
+                   "WHERE position > ? AND purged = 0 AND removed = 0"
                    " AND (embedded = 0 OR (connection IS NOT NULL AND leftover = 0))"
                    " ORDER BY position LIMIT ?",
                    position, limit);
@@ -120,6 +173,33 @@ class SqliteFleetStore final : public FleetStore {
   }
 
  private:
+  Status Enrol(const Arrival& arrival) {
+    return db_.Execute(
+        "INSERT INTO agents (id, secret_hash, join_token, enrolled) VALUES (?, ?, ?, ?)"
+        " ON CONFLICT (secret_hash) DO NOTHING",
+        arrival.new_id, arrival.secret_hash, arrival.join_token_id, ToColumn(arrival.now));
+  }
+
+  Status SetFacts(const Arrival& arrival) {
+    const AgentFacts& facts = arrival.facts;
+    return db_.Execute(
+        "UPDATE agents SET name = ?, labels = ?, release = ?, hostname = ?, kernel = ?,"
+        " architecture = ?, samplers = ?, notices = ?, since = ?, embedded = ?, leftover = ?,"
+        " durable = ?, boot = ?, process = ?, features = ?, skew = ?, purged = 0"
+        " WHERE secret_hash = ?",
+        facts.name, Blob{ToColumn(facts.labels)}, facts.release, facts.hostname, facts.kernel,
+        facts.architecture, Blob{ToColumn(facts.samplers)}, Blob{ToColumn(facts.notices)},
+        ToColumn(arrival.now), ToColumn(facts.embedded), ToColumn(facts.leftover),
+        ToColumn(facts.durable), facts.boot_id, facts.process, Blob{ToColumn(facts.features)},
+        ToColumn(facts.skew), arrival.secret_hash);
+  }
+
+  Status SetLineage(std::string_view id, const Lineage& lineage) {
+    return db_.Execute("UPDATE agents SET lineage = ?, superseded = ? WHERE id = ?",
+                       Blob{EpochsColumn(lineage.epochs)}, Blob{EpochsColumn(lineage.superseded)},
+                       id);
+  }
+
   SqliteConnection& db_;
 };
 

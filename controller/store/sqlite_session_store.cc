@@ -8,13 +8,23 @@ namespace {
 
 constexpr std::string_view kSessionColumns =
     "s.position, s.id, s.agents, s.target, s.target_value, s.kind, s.event, s.sampler, s.stacks,"
-    " s.hz, s.duration, s.upload_nodes, s.expires, s.created, s.created_by, s.idempotency_key,"
-    " s.cancelled";
+    " s.hz, s.duration, s.upload_nodes, s.expires, s.pick, s.start_at, s.start_in,"
+    " s.created, s.created_by, s.idempotency_key,"
+    " s.cancelled, s.agents_matched, s.origin, s.plan, s.plan_name, s.cause, s.estimated, s.boot,"
+    " s.booted, (SELECT name FROM tokens WHERE id = s.created_by)";
 constexpr std::string_view kRunColumns =
     "r.agent, r.agent_name, r.agent_labels, r.state, r.reason, r.started, r.finished, r.matched,"
     " r.sampler, r.windows_recorded, r.windows_committed, r.summary, r.truncated,"
-    " r.covered, r.overlaps, a.connection IS NOT NULL, a.since, r.embedded, r.process, "
-    "r.embedded_peers";
+    " r.covered, r.overlaps, r.epoch, r.disowned, r.sampled,"
+    " a.connection IS NOT NULL, a.since, r.embedded, r.process, "
+    "r.embedded_peers, a.revoked IS NOT NULL";
+
+// As Judge has it.
+constexpr std::string_view kSessionState =
+    "CASE WHEN s.cancelled THEN 'cancelled'"
+    " WHEN NOT EXISTS (SELECT 1 FROM runs WHERE session = s.id AND ended = 0) THEN 'done'"
+    " WHEN EXISTS (SELECT 1 FROM runs WHERE session = s.id AND started IS NOT NULL) THEN 'running'"
+    " ELSE 'pending' END";
 
 SessionRecord SessionIn(Columns& in) {
   return {.position = in.Integer(),
@@ -29,11 +39,23 @@ SessionRecord SessionIn(Columns& in) {
                       .hz = in.Integer(),
                       .duration = in.Span(),
                       .upload_nodes = in.Integer(),
-                      .expires = in.Optional(&Columns::Span)},
+                      .expires = in.Optional(&Columns::Span),
+                      .pick = in.Optional(&Columns::Integer),
+                      .start_at = in.Optional(&Columns::Time),
+                      .start_in = in.Optional(&Columns::Span)},
           .created = in.Time(),
           .created_by = in.Text(),
           .idempotency_key = in.Optional(&Columns::Text),
-          .cancelled = in.Flag()};
+          .cancelled = in.Flag(),
+          .agents_matched = in.Integer(),
+          .origin = {.kind = in.Text(),
+                     .plan = in.Text(),
+                     .name = in.Text(),
+                     .cause = in.Text(),
+                     .estimated = in.Flag(),
+                     .boot_id = in.Text(),
+                     .booted = in.Time()},
+          .creator_name = in.Text()};
 }
 
 Result<RunRecord> RunIn(Columns& in) {
@@ -52,11 +74,15 @@ Result<RunRecord> RunIn(Columns& in) {
                   .summary = in.Text(),
                   .truncated = in.Integer(),
                   .covered = in.Span(),
-                  .overlaps = in.Labels()};
+                  .overlaps = in.Labels(),
+                  .epoch = in.Optional(&Columns::Integer),
+                  .disowned = in.Flag(),
+                  .sampled = in.Flag()};
   run.presence = {.online = in.Flag(), .since = in.Time()};
   run.embedded = in.Flag();
   run.process = in.Text();
   run.embedded_peers = in.List();
+  run.revoked = in.Flag();
   return run;
 }
 
@@ -102,32 +128,48 @@ class SqliteSessionStore final : public SessionStore {
   explicit SqliteSessionStore(SqliteConnection& db) : db_(db) {}
 
   Result<bool> AddSession(const Session& session) override {
-    const SessionRecord& record = session.record;
-    const SessionRequest& request = record.request;
     bool added = false;
     SONDE_TRY(db_.Write([&]() -> Status {
-      SONDE_ASSIGN(
-          added, db_.Changes(
-                     "INSERT INTO sessions (id, agents, target, target_value, kind, event, sampler,"
-                     " stacks, hz, duration, upload_nodes, expires, created, created_by,"
-                     " idempotency_key) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-                     " ON CONFLICT (created_by, idempotency_key) DO NOTHING",
-                     record.id, request.agents, request.target, request.target_value, request.kind,
-                     request.event, request.sampler, request.stacks, request.hz,
-                     ToColumn(request.duration), request.upload_nodes, ToColumn(request.expires),
-                     ToColumn(record.created), record.created_by, record.idempotency_key));
+      SONDE_ASSIGN(added, Insert(session.record));
       if (!added) return {};
-      for (const RunRecord& run : session.runs) {
-        SONDE_TRY(db_.Execute(
-            "INSERT INTO runs (session, agent, agent_name, agent_labels, embedded, process,"
-            " embedded_peers) VALUES (?, ?, ?, ?, ?, ?, ?)",
-            record.id, run.agent_id, run.agent_name, Blob{ToColumn(run.agent_labels)},
-            ToColumn(run.embedded), run.process, Blob{ToColumn(run.embedded_peers)}));
-        SONDE_TRY(SetProgress(record.id, run.agent_id, run.progress));
-      }
+      for (const RunRecord& run : session.runs)
+        SONDE_TRY(Insert(session.record.id, run, std::nullopt));
       return {};
     }));
     return added;
+  }
+
+  Result<bool> AdoptRun(const SessionRun& adopted, WallTime now,
+                        const std::function<bool(const SessionRecord&)>& may_join) override {
+    const std::string& id = adopted.session.id;
+    bool there = false;
+    SONDE_TRY(db_.Write([&]() -> Status {
+      SONDE_ASSIGN(there,
+                   db_.Exists("runs WHERE session = ? AND agent = ?", id, adopted.run.agent_id));
+      if (there) return {};
+      SONDE_ASSIGN(const auto known, db_.One(ReadSession, SelectSessions(), "WHERE s.id = ?", id));
+      if (known && !may_join(*known)) return {};
+      if (known) {
+        SONDE_TRY(db_.Execute(
+            "UPDATE sessions SET agents_matched = agents_matched + 1 WHERE id = ?", id));
+      } else {
+        SONDE_TRY(Insert(adopted.session));
+      }
+      there = true;
+      return Insert(id, adopted.run, now);
+    }));
+    return there;
+  }
+
+  Result<bool> WasSessionDeleted(std::string_view id) override {
+    return db_.Exists("deleted_sessions WHERE id = ?", id);
+  }
+
+  Result<int64_t> CountAdoptedRuns(std::string_view agent_id, WallTime since) override {
+    SONDE_ASSIGN(const auto count,
+                 db_.One(ReadInteger, "SELECT count(*) FROM runs ",
+                         "WHERE agent = ? AND adopted > ?", agent_id, ToColumn(since)));
+    return count.value_or(0);
   }
 
   Result<std::optional<Session>> FindSession(std::string_view id) override {
@@ -139,8 +181,18 @@ class SqliteSessionStore final : public SessionStore {
     return db_.First(Sessions("WHERE s.created_by = ? AND s.idempotency_key = ?", created_by, key));
   }
 
-  Result<std::vector<Session>> ListSessions(int64_t position, int64_t limit) override {
-    return Sessions("WHERE s.position < ? ORDER BY s.position DESC LIMIT ?", position, limit);
+  Result<std::vector<Session>> ListSessions(const SessionFilter& filter, int64_t position,
+                                            int64_t limit) override {
+    // Only the conditions in use are spelled out, so that each can use its index.
+    std::string condition = "WHERE s.position < ?1";
+    if (!filter.state.empty()) condition.append(" AND ?2 = ").append(kSessionState);
+    if (filter.origin) condition += " AND s.origin = ?3";
+    if (!filter.plan.empty()) condition += " AND s.plan = ?4";
+    if (!filter.agent_id.empty()) {
+      condition += " AND EXISTS (SELECT 1 FROM runs WHERE session = s.id AND agent = ?5)";
+    }
+    return Sessions(condition + " ORDER BY s.position DESC LIMIT ?6", position, filter.state,
+                    filter.origin, filter.plan, filter.agent_id, limit);
   }
 
   Status CancelSession(std::string_view id) override {
@@ -171,6 +223,34 @@ class SqliteSessionStore final : public SessionStore {
   }
 
  private:
+  Result<bool> Insert(const SessionRecord& record) {
+    const SessionRequest& request = record.request;
+    const SessionOrigin& origin = record.origin;
+    return db_.Changes(
+        "INSERT INTO sessions (id, agents, target, target_value, kind, event, sampler, stacks, hz,"
+        " duration, upload_nodes, expires, pick, start_at, start_in, created, created_by,"
+        " idempotency_key, agents_matched, origin, plan, plan_name, cause, estimated, boot, booted)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        " ON CONFLICT (created_by, idempotency_key) DO NOTHING",
+        record.id, request.agents, request.target, request.target_value, request.kind,
+        request.event, request.sampler, request.stacks, request.hz, ToColumn(request.duration),
+        request.upload_nodes, ToColumn(request.expires), request.pick, ToColumn(request.start_at),
+        ToColumn(request.start_in), ToColumn(record.created), record.created_by,
+        record.idempotency_key, record.agents_matched, origin.kind, origin.plan, origin.name,
+        origin.cause, ToColumn(origin.estimated), origin.boot_id, ToColumn(origin.booted));
+  }
+
+  Status Insert(std::string_view session_id, const RunRecord& run,
+                std::optional<WallTime> adopted) {
+    SONDE_TRY(
+        db_.Execute("INSERT INTO runs (session, agent, agent_name, agent_labels, embedded, process,"
+                    " embedded_peers, adopted) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                    session_id, run.agent_id, run.agent_name, Blob{ToColumn(run.agent_labels)},
+                    ToColumn(run.embedded), run.process, Blob{ToColumn(run.embedded_peers)},
+                    ToColumn(adopted)));
+    return SetProgress(session_id, run.agent_id, run.progress);
+  }
+
   Result<std::vector<Session>> Sessions(std::string_view condition, const auto&... args) {
     std::vector<Session> sessions;
     SONDE_TRY(db_.Read([&]() -> Status {
@@ -198,12 +278,14 @@ class SqliteSessionStore final : public SessionStore {
     return db_.Execute(
         "UPDATE runs SET state = ?, ended = ?, reason = ?, started = ?, finished = ?, matched = ?,"
         " sampler = ?, windows_recorded = ?, windows_committed = ?, summary = ?, truncated = ?,"
-        " covered = ?, overlaps = ? WHERE session = ? AND agent = ?",
+        " covered = ?, overlaps = ?, epoch = ?, disowned = ?, sampled = ?"
+        " WHERE session = ? AND agent = ?",
         NameOf(progress.state), ToColumn(HasEnded(progress.state)), progress.reason,
         ToColumn(progress.started), ToColumn(progress.finished), ToColumn(progress.matched),
         progress.sampler, progress.windows_recorded, progress.windows_committed,
         Blob{progress.summary}, progress.truncated, ToColumn(progress.covered),
-        Blob{ToColumn(progress.overlaps)}, session_id, agent_id);
+        Blob{ToColumn(progress.overlaps)}, progress.epoch, ToColumn(progress.disowned),
+        ToColumn(progress.sampled), session_id, agent_id);
   }
 
   SqliteConnection& db_;

@@ -1,0 +1,119 @@
+#include "controller/sessions/adoption.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "controller/sessions/overlap.h"
+#include "controller/sessions/request.h"
+#include "controller/sessions/uploads.h"
+#include "controller/store/maintenance_store.h"
+#include "controller/store/plan_store.h"
+
+namespace sonde {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kMaxIdSize = 64;
+constexpr size_t kMaxNameSize = 255;
+constexpr size_t kMaxCauseSize = 1024;
+// A clock that says less was never set.
+constexpr WallTime kEarliestDate = std::chrono::sys_days(std::chrono::year(2020) / 1 / 1);
+
+// Ids end up in paths, headers and file names.
+bool IsSessionId(std::string_view id) {
+  constexpr std::string_view kLetters =
+      "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_";
+  return !id.empty() && id.size() <= kMaxIdSize &&
+         id.find_first_not_of(kLetters) == std::string_view::npos;
+}
+
+Result<SessionRecord> Describe(const std::string& id, const link::Origin& origin) {
+  if (!IsSessionId(id)) {
+    return Fail("a session's id is from 1 to {} letters, digits, - and _", kMaxIdSize);
+  }
+  const bool planned = origin.kind == "schedule" || origin.kind == "trigger";
+  if (!planned && !origin.kind.empty())
+    return Fail("there is no kind of plan {}", Quote(origin.kind));
+  SessionRecord session{.id = id,
+                        .request = RequestOf(origin.order),
+                        .agents_matched = 1,
+                        .origin = {.kind = std::string(kRecovered)}};
+  SONDE_TRY(CheckRequest(session.request));
+  if (planned) {
+    session.origin = {.kind = origin.kind,
+                      .name = ToValidUtf8(ClipUtf8(origin.plan_name, kMaxNameSize)),
+                      .cause = ToValidUtf8(ClipUtf8(origin.cause, kMaxCauseSize))};
+  }
+  return session;
+}
+
+Status Place(Store& store, const AgentRecord& agent, const link::Origin& origin, WallTime now,
+             SessionRecord& session) {
+  SONDE_ASSIGN(const auto booted, store.fleet().FindBoot(agent.id, origin.boot_id));
+  if (booted) {
+    session.created = std::min(*booted + SinceBoot(origin.at), now);
+  } else {
+    // A connected agent's unknown boots came before its present one.
+    SONDE_ASSIGN(const auto present, store.fleet().FindBoot(agent.id, agent.facts.boot_id));
+    session.created = EstimateStart(origin, agent.facts.skew,
+                                    agent.presence.online ? present.value_or(now) : now);
+  }
+  session.origin.estimated = !booted;
+  session.origin.boot_id = ClipUtf8(origin.boot_id, kMaxNameSize);
+  session.origin.booted = session.created - SinceBoot(origin.at);
+  return {};
+}
+
+}  // namespace
+
+WallTime EstimateStart(const link::Origin& origin, std::optional<Duration> skew, WallTime latest) {
+  const WallTime said = Plausible(origin.wall_at);
+  const Duration offset = skew.value_or(0s);
+  for (const WallTime guess : {said - offset, said}) {
+    if (guess >= kEarliestDate && guess <= latest) return guess;
+  }
+  return latest - origin.order.duration;
+}
+
+Result<std::string> Adopt(Store& store, const std::string& agent_id, const std::string& session,
+                          const link::Origin& origin, WallTime now) {
+  SONDE_ASSIGN(const auto known, store.sessions().FindRun(session, agent_id));
+  if (known) return "";
+  Result<SessionRecord> record = Describe(session, origin);
+  if (!record) return record.error().message;
+  SONDE_ASSIGN(const auto agent, store.fleet().FindAgent(agent_id));
+  if (!agent) return "the agent has been removed";
+  SONDE_TRY(Place(store, *agent, origin, now, *record));
+  SONDE_ASSIGN(const bool deleted, store.sessions().WasSessionDeleted(session));
+  if (deleted) return "the controller has deleted that session";
+  SONDE_ASSIGN(const auto horizon, store.maintenance().Horizon());
+  if (horizon && record->created <= *horizon) {
+    return fmt::format("the controller no longer keeps sessions from before {}",
+                       FormatTime(*horizon));
+  }
+  SONDE_ASSIGN(const int64_t lately, store.sessions().CountAdoptedRuns(agent_id, now - 1h));
+  if (lately >= kMaxAdoptionsPerHour) {
+    return fmt::format("an agent can make at most {} sessions in an hour", kMaxAdoptionsPerHour);
+  }
+  if (record->origin.kind != kRecovered && !origin.plan.empty()) {
+    // A plan that we never had, as after a restore, is not named. Its data is still taken.
+    SONDE_ASSIGN(const auto plan, store.plans().Find(origin.plan));
+    if (plan) {
+      record->origin.plan = origin.plan;
+      record->origin.name = plan->plan.name;
+      record->created_by = plan->created_by;
+    }
+  }
+
+  const SessionRun adopted{
+      *record, RunOf(*agent, {.state = RunState::kRunning, .started = record->created})};
+  const auto may_join = [&](const SessionRecord& other) {
+    return other.origin.kind == kRecovered && record->origin.kind == kRecovered &&
+           other.request == record->request;
+  };
+  SONDE_ASSIGN(const bool added, store.sessions().AdoptRun(adopted, now, may_join));
+  return added ? "" : "the agent has no run in that session";
+}
+
+}  // namespace sonde

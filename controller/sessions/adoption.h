@@ -1,0 +1,24 @@
+// Makes a session from an agent's word: for a run that a plan started, or one that a controller
+// restored from a backup has forgotten. Any thread may call these.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "controller/store/session_store.h"
+#include "schema/link_message.h"
+
+namespace sonde {
+
+inline constexpr int64_t kMaxAdoptionsPerHour = 20'000;  // For each agent.
+
+// When a run from a boot that never connected began, at a guess. The agent's clock is believed if
+// it was set, and is otherwise taken to have been as wrong as when the agent last connected.
+// `latest` is a time by which the run had ended.
+WallTime EstimateStart(const link::Origin& origin, std::optional<Duration> skew, WallTime latest);
+
+// Gives the agent a run in `session` unless it has one. Returns why it may not, or nothing.
+Result<std::string> Adopt(Store& store, const std::string& agent_id, const std::string& session,
+                          const link::Origin& origin, WallTime now);
+
+}  // namespace sonde
