@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "agent/spool/folder_lock.h"
+#include "base/file.h"
 #include "base/log.h"
 
 namespace sonde {
@@ -10,11 +11,26 @@ namespace {
 
 constexpr int64_t kMemorySpoolBytes = int64_t{8} << 20;
 
+// Not in the spool, so that it outlives a damaged one.
+std::string DescriptionPath(const std::string& data) { return data + "/description"; }
+
+void StoreDescription(const AgentOptions& options) {
+  const link::Hello hello{
+      .name = options.name, .labels = options.labels, .samplers = options.samplers};
+  if (const Result<link::Hello> stored = ReadDescription(options.data); stored && *stored == hello)
+    return;
+  const Status written =
+      WriteFileAtomically(DescriptionPath(options.data), link::Encode(hello), 0600);
+  if (!written)
+    Log(LogLevel::kWarning, "an export may lack this agent's name: {}", written.error().message);
+}
+
 Result<Storage> OpenFolder(const AgentOptions& options) {
   SONDE_ASSIGN(UniqueFd lock, LockDataFolder(options.data));
   const std::string path = options.data + "/identity";
   SONDE_ASSIGN(Identity identity, LoadIdentity(path, options.link.join_token));
   SONDE_ASSIGN(Spool spool, Spool::Open(options.data + "/spool.db", options.spool_bytes));
+  StoreDescription(options);
   return Storage{std::move(lock), nullptr, path, std::move(identity), std::move(spool)};
 }
 
@@ -32,6 +48,13 @@ Result<Storage> OpenSlot(const AgentOptions& options) {
 }
 
 }  // namespace
+
+Result<link::Hello> ReadDescription(const std::string& data) {
+  SONDE_ASSIGN(const std::string bytes, ReadFile(DescriptionPath(data), link::kMaxMessageBytes));
+  const Result<link::Message> message = link::Decode(bytes);
+  if (const auto* hello = message ? std::get_if<link::Hello>(&*message) : nullptr) return *hello;
+  return Fail("{} is damaged", DescriptionPath(data));
+}
 
 Result<Storage> OpenStorage(const AgentOptions& options) {
   if (!options.embedded) return OpenFolder(options);

@@ -20,4 +20,7 @@ struct Storage {
 
 Result<Storage> OpenStorage(const AgentOptions& options);
 
+// The name (empty for the host's), labels and samplers with which a daemon last used `data`.
+Result<link::Hello> ReadDescription(const std::string& data);
+
 }  // namespace sonde
