@@ -59,7 +59,7 @@ Status BundleWriter::AddReport(const link::RunReport& report) {
 Result<BundleReader> BundleReader::Open(int fd) {
   BundleReader reader(fd);
   SONDE_ASSIGN(const std::string start, reader.ReadUpTo(kMagic.size() + kWordBytes));
-  if (!start.starts_with(kMagic) && !kMagic.starts_with(start)) {
+  if (!kMagic.starts_with(start.substr(0, kMagic.size()))) {
     return Fail("it is not a bundle; make one with `sonde spool export`");
   }
   // A shorter start is found truncated by the next read.
