@@ -9,10 +9,13 @@ add_subdirectory(samplers)
 add_subdirectory(spool)
 add_subdirectory(link)
 add_subdirectory(scheduler)
+add_subdirectory(plans)
+
+sonde_library(sonde_dispatcher SOURCES dispatcher.cc PUBLIC sonde_plans sonde_scheduler)
 
 sonde_library(sonde_agent
-  SOURCES agent.cc leftovers.cc storage.cc
-  PUBLIC sonde_link sonde_process sonde_scheduler
+  SOURCES agent.cc leftovers.cc recordings.cc storage.cc usage_meter.cc
+  PUBLIC sonde_dispatcher sonde_link sonde_process
   PRIVATE sonde_profile sonde_recorder)
 
 if(SONDE_BUILD_AGENT)

@@ -1,19 +1,18 @@
 #include "agent/agent.h"
 
-#include <fnmatch.h>
 #include <malloc.h>
 #include <sys/utsname.h>
-#include <unistd.h>
 
 #include <algorithm>
 
+#include "agent/dispatcher.h"
 #include "agent/leftovers.h"
-#include "agent/process/cgroup.h"
 #include "agent/process/process_key.h"
-#include "agent/scheduler/scheduler.h"
+#include "agent/recordings.h"
+#include "agent/scheduler/window_encoding.h"
 #include "agent/storage.h"
+#include "agent/usage_meter.h"
 #include "base/random.h"
-#include "base/text.h"
 #include "base/version.h"
 #include "profile/encoding.h"
 
@@ -22,32 +21,11 @@ namespace {
 
 // How long a stopping agent goes on uploading. The rest waits in the spool for the next start.
 constexpr Duration kLastUploads = std::chrono::seconds(1);
+// Timers stand still while the host is suspended, and deadlines do not.
+constexpr Duration kLongestSleep = std::chrono::minutes(5);
 
-Result<EncodedWindow> Encode(Window window, const Policy& policy, size_t upload_nodes) {
-  WithholdLabels(policy, window.profile);
-  EncodedWindow encoded{window.start, window.end, WallNow() - (BootNow() - window.start)};
-  SONDE_ASSIGN(encoded.tree, EncodeProfile(window.profile));
-  SONDE_ASSIGN(encoded.cut, EncodeCut(window.profile, upload_nodes));
-  for (const Labels& labels : window.profile.label_sets) {
-    if (const auto pid = ParseInteger<pid_t>(LabelValue(labels, "pid")))
-      encoded.pids.push_back(*pid);
-  }
-  return encoded;
-}
-
-bool CoversThisProcess(const Target& target) {
-  if (target.kind == Target::Kind::kAll) return true;
-  if (target.kind == Target::Kind::kCgroup) {
-    // It may well exist on another host of the session.
-    const Result<Cgroup> cgroup = ResolveCgroup(target.text);
-    return cgroup && IsInCgroup(getpid(), *cgroup);
-  }
-  if (target.kind != Target::Kind::kName) return target.pid == getpid();
-  const ProcessSummary own = DescribeOwnProcess();
-  const std::string file = own.executable.substr(own.executable.rfind('/') + 1);
-  return fnmatch(target.text.c_str(), own.comm.c_str(), 0) == 0 ||
-         fnmatch(target.text.c_str(), file.c_str(), 0) == 0;
-}
+std::string LookBackKey(uint64_t id) { return fmt::format("look-back {}", id); }
+std::string RunKey(const std::string& session) { return "run " + session; }
 
 // As many of the busiest as fit one message.
 link::ProcessList ToMessage(uint64_t request, std::vector<ProcessSummary> processes) {
@@ -66,13 +44,21 @@ link::ProcessList ToMessage(uint64_t request, std::vector<ProcessSummary> proces
   return list;
 }
 
-class RunningAgent final : public Agent, private SchedulerEffects {
+class RunningAgent final : public Agent, private SchedulerEffects, private PlannerEffects {
  public:
   RunningAgent(AgentOptions options, Storage storage, std::unique_ptr<EventLoop> loop)
       : options_(std::move(options)),
         storage_(std::move(storage)),
         loop_(std::move(loop)),
-        scheduler_({options_.policy, epoch_, boot_id_, FindProcesses}, storage_.spool, *this),
+        dispatcher_({.scheduler = {.policy = options_.policy,
+                                   .epoch = epoch_,
+                                   .boot_id = boot_id_,
+                                   .find_processes = FindProcesses,
+                                   .spool_age = options_.spool_age,
+                                   .daily_bytes = options_.daily_bytes},
+                     .planner = {RandomUint64(), options_.plans, options_.embedded},
+                     .notice = storage_.not_durable},
+                    storage_.spool, *this, *this),
         link_(*loop_, options_.link, storage_.identity_path, storage_.identity,
               {.hello = [this] { return Hello(); },
                .connected = [this] { Advance(); },
@@ -81,10 +67,12 @@ class RunningAgent final : public Agent, private SchedulerEffects {
                .failed = [this](const Error& error) { Shutdown(error); }}),
         leftovers_(*loop_, options_, [this] { return Hello(); }),
         due_(*loop_),
-        last_uploads_(*loop_) {}
+        last_uploads_(*loop_),
+        recordings_(*loop_, options_) {}
 
   Status Run() override {
     if (storage_.slot) leftovers_.DeleteUnused();
+    loop_->Post([this] { Advance(); });  // Plans and stored runs need no controller.
     loop_->Run();
     if (storage_.slot && !unsettled_) storage_.slot->Remove();
     return outcome_;
@@ -94,14 +82,23 @@ class RunningAgent final : public Agent, private SchedulerEffects {
     loop_->Post([this] { Shutdown({}); });
   }
 
+  TriggerOutcome Trigger(std::string_view name) override {
+    const TriggerOutcome outcome = gate_.Pass(name, BootNow());
+    if (outcome != TriggerOutcome::kFired) return outcome;
+    loop_->Post([this, name = std::string(name)] {
+      dispatcher_.OnTrigger(name);
+      Advance();
+      gate_.Reopen(name);
+    });
+    return outcome;
+  }
+
   EventLoop& loop() override { return *loop_; }
 
  private:
-  link::Hello Hello() const {
+  link::Hello Hello() {
     utsname host{};
     uname(&host);
-    std::vector<std::string> notices = scheduler_.notices();
-    if (!storage_.not_durable.empty()) notices.push_back(storage_.not_durable);
     return {.name = options_.name.empty() ? host.nodename : options_.name,
             .labels = options_.labels,
             .release = std::string(Version()),
@@ -112,20 +109,23 @@ class RunningAgent final : public Agent, private SchedulerEffects {
             .epoch = epoch_,
             .boot_id = boot_id_,
             .boot_time = BootNow(),
-            .notices = notices,
+            .notices = dispatcher_.Notices(),
             .embedded = options_.embedded,
             .process = options_.embedded ? OwnProcessKey() : "",
-            .durable = storage_.not_durable.empty()};
+            .durable = storage_.not_durable.empty(),
+            .features = {std::string(link::kFeatureStartAt), std::string(link::kFeaturePlans),
+                         std::string(link::kFeatureRefine)},
+            .wall_time = WallNow()};
   }
 
   void OnMessage(const link::Message& message) {
+    dispatcher_.OnMessage(message);
     if (const auto* wanted = std::get_if<link::Wanted>(&message)) {
       unsettled_ = unsettled_ || !wanted->runs.empty();
-      scheduler_.OnWanted(*wanted);
+      knows_plans_ = true;
       // One comes with each connection and after each run, so no timer has to look for them.
       if (storage_.slot && !stopping_) leftovers_.Upload();
     }
-    if (const auto* receipt = std::get_if<link::Receipt>(&message)) scheduler_.OnReceipt(*receipt);
     if (const auto* list = std::get_if<link::ListProcessesRequest>(&message)) {
       link_.Send(ToMessage(list->request, options_.list_processes()));
     }
@@ -133,32 +133,35 @@ class RunningAgent final : public Agent, private SchedulerEffects {
   }
 
   void OnDisconnected() {
-    scheduler_.OnDisconnected();
+    dispatcher_.OnDisconnected();
     Advance();
   }
 
   void Shutdown(const Status& outcome) {
     if (std::exchange(stopping_, true)) return;
     outcome_ = outcome;
-    scheduler_.Shutdown();
+    dispatcher_.Shutdown();
     Advance();
   }
 
   void Advance() {
-    const BootTime now = BootNow();
-    if (const std::optional<BootTime> next = scheduler_.Advance(now)) {
-      due_.Set(*next - now, [this] { Advance(); });
+    if (const std::optional<BootTime> next = dispatcher_.Advance(BootNow())) {
+      // Starting a recording may have taken a while.
+      due_.Set(std::min(*next - BootNow(), kLongestSleep), [this] { Advance(); });
     } else {
       due_.Cancel();
     }
-    if (scheduler_.settled()) unsettled_ = false;
-    if (!recordings_.empty()) return;
+    if (options_.embedded && knows_plans_) gate_.Publish(dispatcher_.Named());
+    if (dispatcher_.settled()) unsettled_ = false;
     // The allocator would keep a run's peak until the next one. A host program's is not ours to
     // trim.
-    if (std::exchange(untrimmed_, !scheduler_.idle()) && !options_.embedded) malloc_trim(0);
-    if (!stopping_) return;
+    if (!dispatcher_.recording() && std::exchange(untrimmed_, !dispatcher_.idle()) &&
+        !options_.embedded) {
+      malloc_trim(0);
+    }
+    if (!stopping_ || !recordings_.empty()) return;
     if (!link_.connected()) return loop_->Stop();
-    if (scheduler_.idle()) link_.Close();
+    if (dispatcher_.idle()) link_.Close();
     if (!std::exchange(leaving_, true)) last_uploads_.Set(kLastUploads, [this] { loop_->Stop(); });
   }
 
@@ -167,65 +170,79 @@ class RunningAgent final : public Agent, private SchedulerEffects {
   Result<std::string> StartRecording(const link::RunOrder& order,
                                      RecordingOptions options) override {
     options.window = options_.window;
-    untrimmed_ = true;
-    // These two run on the recording's thread, which so does the encoding instead of the loop.
+    unsettled_ = true;
+    // On the recording's thread, which so does the encoding instead of the loop.
     const auto on_window = [this, order](Window window) {
+      WithholdLabels(options_.policy, window.profile);
+      const WallTime wall_start = WallNow() - (BootNow() - window.start);
       loop_->Post([this, session = order.session,
-                   encoded = Encode(std::move(window), options_.policy, order.upload_nodes)] {
-        scheduler_.OnWindow(session, encoded);
+                   encoded = EncodeWindow(window, wall_start, order.upload_nodes)] {
+        dispatcher_.OnWindow(session, encoded);
         Advance();
       });
     };
-    const auto on_end = [this, session = order.session](const Result<RecordingEnd>& end) {
-      loop_->Post([this, session, end] {
-        recordings_.erase(session);
-        scheduler_.OnEnd(session, end);
-        untrimmed_ = true;
+    return recordings_.Start(RunKey(order.session), std::move(options), on_window,
+                             [this, session = order.session](const Result<RecordingEnd>& end) {
+                               dispatcher_.OnEnd(session, end);
+                               untrimmed_ = true;
+                               Advance();
+                             });
+  }
+
+  void StopRecording(const std::string& session) override { recordings_.Stop(RunKey(session)); }
+
+  std::vector<ProcessUsage> ReadUsage(const Target& target) override {
+    if (!options_.embedded) return meter_.Read(target, BootNow());
+    return ReadHostProgram(target, recordings_.CpuTime());
+  }
+
+  Status StartLookBack(uint64_t id, RecordingOptions options) override {
+    const auto on_window = [this, id](Window window) {
+      WithholdLabels(options_.policy, window.profile);
+      loop_->Post([this, id, start = window.start, end = window.end,
+                   tree = EncodeProfile(window.profile)] {
+        dispatcher_.OnLookBackWindow(
+            id, tree ? Result<LookBackWindow>(LookBackWindow{start, end, *tree}) : tree.error());
         Advance();
       });
     };
-    if (options_.embedded) {
-      if (!CoversThisProcess(options.target)) {
-        on_end(RecordingEnd{.matched = false});
-        return std::string();
-      }
-      options.target = {Target::Kind::kPid, getpid()};
-      options.may_fork = false;
-    }
-    SONDE_ASSIGN(options.sampler, ChooseSampler(options));
-    SONDE_ASSIGN(auto recording, Recording::Start(options, {on_window, on_end}));
-    return (recordings_[order.session] = std::move(recording))->sampler();
+    const auto on_end = [this, id](const Result<RecordingEnd>& end) {
+      dispatcher_.OnLookBackEnd(id, end);
+      untrimmed_ = true;
+      Advance();
+    };
+    SONDE_TRY(recordings_.Start(LookBackKey(id), std::move(options), on_window, on_end));
+    return {};
   }
 
-  void StopRecording(const std::string& session) override {
-    if (const auto found = recordings_.find(session); found != recordings_.end())
-      found->second->Stop();
+  BootTime CutLookBack(uint64_t id) override {
+    const BootTime now = BootNow();
+    recordings_.EndWindowNow(LookBackKey(id));
+    return now;
   }
 
-  Result<std::string> ChooseSampler(const RecordingOptions& asked) const {
-    if (options_.sampler == "auto" || asked.kind != "cpu") return asked.sampler;
-    if (asked.sampler == "auto" || asked.sampler == options_.sampler) return options_.sampler;
-    return Fail(ErrorKind::kDenied, "this agent is set to use only the sampler {}, not {}",
-                Quote(options_.sampler), Quote(asked.sampler));
-  }
+  void StopLookBack(uint64_t id) override { recordings_.Stop(LookBackKey(id)); }
 
   const AgentOptions options_;
   const uint64_t epoch_ = RandomUint64() >> 1;
   const std::string boot_id_ = BootId();
   Storage storage_;
   std::unique_ptr<EventLoop> loop_;
-  Scheduler scheduler_;
+  Dispatcher dispatcher_;
   ControllerLink link_;
   Leftovers leftovers_;
   Timer due_;
   Timer last_uploads_;
+  UsageMeter meter_;
+  TriggerGate gate_;
   Status outcome_;
+  bool knows_plans_ = false;  // A Wanted has come.
   bool stopping_ = false;
   bool leaving_ = false;
   bool unsettled_ = false;  // The spool may hold something that the controller lacks.
   bool untrimmed_ = false;
   // Last, because their threads post to the loop until they are destroyed.
-  std::map<std::string, std::unique_ptr<Recording>> recordings_;
+  Recordings recordings_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
-// A whole agent: the shell that joins the scheduler to the link, the recordings and the clock.
-// Idle, it needs only the thread that calls Run, and wakes only for the link's heartbeat.
+// A whole agent: the shell that joins the dispatcher to the link, the recordings and the clock.
+// Idle and without plans, it needs only the thread that calls Run, and wakes only for the link's
+// heartbeat.
 #pragma once
 
 #include <functional>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "agent/link/controller_link.h"
+#include "agent/plans/trigger_gate.h"
 #include "agent/process/process_list.h"
 #include "agent/scheduler/policy.h"
 #include "agent/spool/spool.h"
@@ -25,6 +27,10 @@ struct AgentOptions {
   Policy policy;
   int64_t spool_bytes = kDefaultSpoolBytes;
   Duration window = std::chrono::seconds(10);
+  Duration spool_age = kDefaultSpoolAge;  // These two as in UploadOptions.
+  uint64_t daily_bytes = 0;
+  // Schedules and triggers that need no controller. They have no id, and their names differ.
+  std::vector<link::Plan> plans;
 
   // What this agent can profile, and with what.
   std::function<std::vector<ProcessSummary>()> list_processes;
@@ -52,6 +58,9 @@ class Agent {
 
   // Any thread may call it, also before Run. Returns at once.
   virtual void Stop() = 0;
+
+  // Fires the "sdk" triggers of that name. Any thread may call it. Returns at once.
+  virtual TriggerOutcome Trigger(std::string_view name) = 0;
 
   // The loop that Run runs.
   virtual EventLoop& loop() = 0;

@@ -42,13 +42,13 @@ class Leftovers::Sender final : private SchedulerEffects {
     link::Hello hello = owner_.hello_();
     hello.process.clear();
     hello.leftover = true;
+    hello.features.clear();
     hello.notices = scheduler_.notices();
     return hello;
   }
 
   void OnMessage(const link::Message& message) {
-    if (const auto* wanted = std::get_if<link::Wanted>(&message)) scheduler_.OnWanted(*wanted);
-    if (const auto* receipt = std::get_if<link::Receipt>(&message)) scheduler_.OnReceipt(*receipt);
+    scheduler_.OnMessage(message);
     Advance();
   }
 

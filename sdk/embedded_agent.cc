@@ -70,6 +70,12 @@ bool EmbeddedAgent::ended() {
   return ended_;
 }
 
+std::optional<TriggerOutcome> EmbeddedAgent::Trigger(std::string_view name) {
+  const std::lock_guard lock(mutex_);
+  if (stopping_ || ended_) return std::nullopt;
+  return agent_ != nullptr ? agent_->Trigger(name) : TriggerOutcome::kNotReady;
+}
+
 void EmbeddedAgent::PassToLogCallback(LogLevel level, std::string_view line) {
   // The thread that forks may hold a lock that the callback takes.
   const ForkAllowed allowed;

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
 
 #include "base/log.h"
@@ -22,6 +23,9 @@ class EmbeddedAgent {
 
   // Whether it has stopped, or given up.
   bool ended();
+
+  // Empty if it has stopped.
+  std::optional<TriggerOutcome> Trigger(std::string_view name);
 
   void PassToLogCallback(LogLevel level, std::string_view line);
 

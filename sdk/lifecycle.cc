@@ -100,6 +100,31 @@ Status StopAgent() {
   return {};
 }
 
+// Programs call this on their slow paths, where it may fail every time. So errors cost no memory.
+int FireTrigger(const char* name) {
+  if (name == nullptr || *name == '\0') {
+    return ReportError(SONDE_ERROR_INVALID, "a trigger's name must not be NULL or empty");
+  }
+  const std::shared_ptr<EmbeddedAgent> agent = CurrentAgent();
+  const std::optional<TriggerOutcome> outcome = agent ? agent->Trigger(name) : std::nullopt;
+  if (!outcome) return ReportError(SONDE_ERROR_UNAVAILABLE, "no agent runs; call sonde_start");
+  switch (*outcome) {
+    case TriggerOutcome::kFired:
+    case TriggerOutcome::kCoolingDown:
+      break;
+    case TriggerOutcome::kNotReady:
+      return ReportError(SONDE_ERROR_UNAVAILABLE,
+                         "the agent has not yet had its triggers from the controller");
+    case TriggerOutcome::kUnknown:
+      return ReportError(SONDE_ERROR_NOT_FOUND,
+                         "this agent has no trigger of that name; see `sonde trigger list`");
+    case TriggerOutcome::kRefused:
+      return ReportError(SONDE_ERROR_DENIED,
+                         "the agent's policy does not allow that trigger; the log says why");
+  }
+  return 0;
+}
+
 Status StartRecording(const char* kind, int hz) {
   SONDE_ASSIGN(const auto options, ReadRecordingSettings(kind != nullptr ? kind : "", hz));
   ProcessState& state = State();
@@ -171,6 +196,15 @@ int sonde_start(const sonde_options* options) {
 void sonde_stop() {
   const sonde::Uncancellable uncancellable;
   sonde::Guarded(sonde::StopAgent);
+}
+
+int sonde_trigger(const char* name) {
+  const sonde::Uncancellable uncancellable;
+  try {
+    return sonde::FireTrigger(name);
+  } catch (...) {
+    return sonde::ReportException();
+  }
 }
 
 int sonde_record_start(const char* kind, int hz) {

@@ -1,5 +1,6 @@
 #include "sdk/settings.h"
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -112,6 +113,8 @@ Result<LinkOptions> ReadLinkOptions(const sonde_options& options) {
   }
   LinkOptions link;
   SONDE_ASSIGN(link.controller, ParseUrl(controller).Within("the controller's address"));
+  // A program that gained privileges at exec takes nothing from its environment.
+  SONDE_ASSIGN(link.proxy, ChooseProxy(link.controller, getauxval(AT_SECURE) != 0 ? "none" : ""));
   if (token.empty()) {
     return Fail(ErrorKind::kInvalid, "no join token; set options.token or SONDE_AGENT_TOKEN");
   }
@@ -189,6 +192,7 @@ Result<AgentSettings> ReadAgentSettings(const sonde_options* options) {
   SONDE_ASSIGN(agent.sampler, ReadSampler());
   SONDE_TRY(CheckRange("options.spool_bytes", wide.spool_bytes, kMinSpoolBytes, int64_t{1} << 40));
   if (wide.spool_bytes != 0) agent.spool_bytes = wide.spool_bytes;
+  agent.spool_age = {};  // It would need a timer in an idle program. The quota is limit enough.
   agent.data = AbsolutePath(MemberOrVariable(wide.data, "SONDE_DATA"));
   return AgentSettings{std::move(agent), wide.log, wide.log_context};
 }

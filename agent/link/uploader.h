@@ -38,7 +38,6 @@ class Uploader {
 
   void OnWanted(const link::Wanted& wanted);
   void OnRunClosed(const link::RunClosed& closed);
-  void Confirm(const std::string&) {}
   // Gives the loss, if the controller rejected a window that it never had.
   std::optional<Spool::Loss> OnReceipt(const link::Receipt& receipt);
 

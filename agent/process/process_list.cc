@@ -39,9 +39,15 @@ std::optional<ProcessStatus> ParseProcessStatus(std::string_view stat) {
   const auto system = ParseInteger<uint64_t>(fields[12]);
   if (!flags || !user || !system) return std::nullopt;
   constexpr uint32_t kKernelThread = 0x00200000;
-  return ProcessStatus{std::string(stat.substr(open + 1, close - open - 1)),
-                       (*flags & kKernelThread) != 0, *user + *system,
-                       fields.size() > 19 ? ParseInteger<uint64_t>(fields[19]).value_or(0) : 0};
+  const auto number = [&](size_t i) {
+    return i < fields.size() ? ParseInteger<uint64_t>(fields[i]).value_or(0) : 0;
+  };
+  return ProcessStatus{.comm = std::string(stat.substr(open + 1, close - open - 1)),
+                       .is_kernel_thread = (*flags & kKernelThread) != 0,
+                       .cpu_ticks = *user + *system,
+                       .start_ticks = number(19),
+                       .parent = static_cast<pid_t>(number(1)),
+                       .resident_pages = static_cast<int64_t>(number(21))};
 }
 
 std::vector<pid_t> ListPids() {

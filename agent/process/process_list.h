@@ -31,6 +31,8 @@ struct ProcessStatus {
   bool is_kernel_thread = false;
   uint64_t cpu_ticks = 0;
   uint64_t start_ticks = 0;
+  pid_t parent = 0;
+  int64_t resident_pages = 0;
 };
 
 // Reads the text of /proc/PID/stat.

@@ -134,6 +134,13 @@ std::thread StartThread(const char* name, std::function<void()> body) {
   });
 }
 
+Duration CpuTimeOf(pthread_t thread) {
+  clockid_t clock{};
+  timespec time{};
+  if (pthread_getcpuclockid(thread, &clock) == 0) clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
 // Until the reader has run, hand-offs pile up and a new Go process has no labels. From Linux 6.12 a
 // short time slice gets a thread the CPU sooner, without giving it more of it.
 void AskForPromptWakeUps() {
@@ -153,12 +160,12 @@ void AskForPromptWakeUps() {
 class RunningRecording final : public Recording {
  public:
   RunningRecording(RecordingOptions options, RecordingCallbacks callbacks, StartedSampler sampler,
-                   UniqueFd target, UniqueFd stop)
+                   UniqueFd target, UniqueFd wake)
       : options_(std::move(options)),
         callbacks_(std::move(callbacks)),
         sampler_(std::move(sampler)),
         target_(std::move(target)),
-        stop_(std::move(stop)) {}
+        wake_(std::move(wake)) {}
 
   // A container may limit the number of threads. The namer, which calls back, starts last.
   Status StartThreads() {
@@ -180,7 +187,18 @@ class RunningRecording final : public Recording {
   void Stop() override {
     symbol_budget_.Hurry();
     stopping_ = true;
-    eventfd_write(stop_.get(), 1);
+    eventfd_write(wake_.get(), 1);
+  }
+
+  void EndWindowNow() override {
+    end_window_ = true;
+    eventfd_write(wake_.get(), 1);
+  }
+
+  Duration CpuTime() override {
+    const std::lock_guard lock(mutex_);
+    return (reader_time_ ? *reader_time_ : CpuTimeOf(reader_.native_handle())) +
+           (namer_time_ ? *namer_time_ : CpuTimeOf(namer_.native_handle()));
   }
 
   const std::string& sampler() const override { return sampler_.name; }
@@ -194,7 +212,7 @@ class RunningRecording final : public Recording {
 
   // Waits for samples, and says if the recording is over.
   std::optional<RecordingEnd::Reason> Wait(Duration longest) {
-    std::vector<pollfd> fds = {{stop_.get(), POLLIN}, {target_.get(), POLLIN}};
+    std::vector<pollfd> fds = {{wake_.get(), POLLIN}, {target_.get(), POLLIN}};
     for (const int fd : sampler_.sampler->Descriptors()) fds.push_back({fd, POLLIN});
     for (pollfd& entry : fds) {
       if (!IsLostDescriptor(entry.fd)) continue;
@@ -204,6 +222,7 @@ class RunningRecording final : public Recording {
     }
     const timespec timeout{0, std::clamp(longest, Duration(0), kDrainInterval).count()};
     ppoll(fds.data(), fds.size(), &timeout, nullptr);
+    if (eventfd_t count = 0; fds[0].revents != 0) eventfd_read(wake_.get(), &count);
     if (fds[1].revents != 0) return RecordingEnd::Reason::kTargetEnded;
     if (stopping_) return RecordingEnd::Reason::kStopped;
     return std::nullopt;
@@ -217,6 +236,7 @@ class RunningRecording final : public Recording {
     std::optional<RecordingEnd::Reason> reason;
     for (bool drained = true;;) {
       reason = Wait(drained ? std::min(deadline, window_end) - BootNow() : Duration(0));
+      const bool asked_to_end = end_window_.exchange(false);
       const BootTime now = BootNow();
       if (!reason && now >= deadline) reason = RecordingEnd::Reason::kDuration;
       if (reason) break;
@@ -226,7 +246,8 @@ class RunningRecording final : public Recording {
         sampler.Sweep();
         next_sweep = now + kSweepInterval;
       }
-      if ((now >= window_end || window_.tally->IsFull()) && NamerKeepsUp()) EndWindow(now);
+      const bool is_over = now >= window_end || window_.tally->IsFull();
+      if (asked_to_end || (is_over && NamerKeepsUp())) EndWindow(now);
       if (now >= window_end)
         window_end += ((now - window_end) / options_.window + 1) * options_.window;
     }
@@ -243,6 +264,7 @@ class RunningRecording final : public Recording {
     EndWindow(BootNow());
     sampler_.sampler.reset();
     const std::lock_guard lock(mutex_);
+    reader_time_ = CpuTimeOf(pthread_self());
     end_ = std::move(end);
     changed_.notify_one();
   }
@@ -279,6 +301,10 @@ class RunningRecording final : public Recording {
       profile.end = wall_start_ + (window->end - start_);
       callbacks_.window({window->start, window->end, std::move(profile)});
     }
+    {
+      const std::lock_guard lock(mutex_);
+      namer_time_ = CpuTimeOf(pthread_self());
+    }
     callbacks_.end(*end_);
   }
 
@@ -286,8 +312,9 @@ class RunningRecording final : public Recording {
   const RecordingCallbacks callbacks_;
   StartedSampler sampler_;
   const UniqueFd target_;
-  const UniqueFd stop_;
+  const UniqueFd wake_;
   std::atomic<bool> stopping_ = false;
+  std::atomic<bool> end_window_ = false;
   const BootTime start_ = BootNow();
   const WallTime wall_start_ = WallNow();
   UnnamedWindow window_{.start = start_};  // The reader's own.
@@ -297,6 +324,8 @@ class RunningRecording final : public Recording {
   std::condition_variable changed_;
   std::deque<UnnamedWindow> waiting_;
   std::optional<Result<RecordingEnd>> end_;
+  std::optional<Duration> reader_time_;  // Once the thread is about to end, and its clock with it.
+  std::optional<Duration> namer_time_;
 
   std::thread reader_;
   std::thread namer_;
@@ -308,11 +337,11 @@ Result<std::unique_ptr<Recording>> Recording::Start(const RecordingOptions& opti
                                                     RecordingCallbacks callbacks) {
   SONDE_TRY(Validate(options));
   SONDE_ASSIGN(UniqueFd target, WatchTarget(options.target));
-  UniqueFd stop(eventfd(0, EFD_CLOEXEC));
-  if (!stop) return FailWithErrno("cannot start a recording: eventfd");
+  UniqueFd wake(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!wake) return FailWithErrno("cannot start a recording: eventfd");
   SONDE_ASSIGN(StartedSampler sampler, StartSampler(options));
   auto recording = std::make_unique<RunningRecording>(
-      options, std::move(callbacks), std::move(sampler), std::move(target), std::move(stop));
+      options, std::move(callbacks), std::move(sampler), std::move(target), std::move(wake));
   SONDE_TRY(recording->StartThreads());
   return recording;
 }

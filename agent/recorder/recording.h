@@ -47,6 +47,12 @@ class Recording {
   // Ends the recording early and returns at once. The partial window is still delivered.
   virtual void Stop() = 0;
 
+  // Ends the current window now, and returns at once. No sample is lost or counted twice.
+  virtual void EndWindowNow() = 0;
+
+  // What its own threads have used so far. Not from a callback.
+  virtual Duration CpuTime() = 0;
+
   // The sampler in use, never "auto".
   virtual const std::string& sampler() const = 0;
 };

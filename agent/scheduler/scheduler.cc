@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agent/scheduler/next_time.h"
 #include "base/log.h"
 
 namespace sonde {
@@ -10,7 +11,11 @@ using link::RunEnd;
 using link::RunPhase;
 
 Scheduler::Scheduler(SchedulerOptions options, Spool& spool, SchedulerEffects& effects)
-    : options_(std::move(options)), spool_(spool), effects_(effects), uploader_(spool) {
+    : options_(std::move(options)),
+      spool_(spool),
+      effects_(effects),
+      uploader_(spool, {options_.boot_id, options_.spool_age, options_.daily_bytes}),
+      waiting_(spool, options_.boot_id) {
   // What is missed here is ended when the controller next asks for it.
   if (const auto left_over = spool_.RecordingRuns()) {
     for (const StoredRun& run : *left_over) Recall(run);
@@ -18,22 +23,45 @@ Scheduler::Scheduler(SchedulerOptions options, Spool& spool, SchedulerEffects& e
   NoteSpoolLosses();
 }
 
+void Scheduler::OnMessage(const link::Message& message) {
+  if (const auto* wanted = std::get_if<link::Wanted>(&message)) OnWanted(*wanted);
+  if (const auto* receipt = std::get_if<link::Receipt>(&message)) OnReceipt(*receipt);
+  if (const auto* closed = std::get_if<link::RunClosed>(&message)) OnRunClosed(*closed);
+}
+
 void Scheduler::OnWanted(const link::Wanted& wanted) {
   for (auto& [session, run] : runs_) run.wanted = false;
+  std::vector<link::RunOrder> unknown;
   for (const link::RunOrder& order : wanted.runs) {
-    auto found = runs_.find(order.session);
-    if (found == runs_.end()) {
-      if (shutting_down_) continue;  // It is left for the next start.
-      found = runs_.emplace(order.session, Adopt(order)).first;
+    if (const Result<bool> known = Find(order.session); !known || !*known) {
+      unknown.push_back(order);
+      if (order.started || options_.leftover) unknown.back().starts_in = {};
+      continue;
     }
-    found->second.wanted = true;
-    if (order.cancelled) Stop(found->second, RunEnd::kCancelled);
-    if (!reconciled_) uploader_.Confirm(order.session);
+    Run& run = runs_.at(order.session);
+    run.wanted = true;
+    if (order.cancelled) Stop(run, RunEnd::kCancelled);
   }
+  waiting_.Set(std::move(unknown));
   for (auto& [session, run] : runs_) {
-    if (!run.wanted) Stop(run, RunEnd::kCancelled);
+    if (!run.wanted && !run.origin) Stop(run, RunEnd::kCancelled);
   }
+  uploader_.OnWanted(wanted);
   reconciled_ = true;
+}
+
+void Scheduler::OnRunClosed(const link::RunClosed& closed) {
+  uploader_.OnRunClosed(closed);
+  const auto found = runs_.find(closed.session);
+  if (found == runs_.end() || !found->second.origin) return;
+  Run& run = found->second;
+  if (!closed.refusal.empty() && !run.closed) {
+    Log(LogLevel::kWarning, "session {}: the controller refused it: {}", closed.session,
+        closed.refusal);
+  }
+  run.closed = true;
+  if (more_open_) closed_.insert(closed.session);
+  Stop(run, RunEnd::kCancelled);
 }
 
 Scheduler::Run Scheduler::Recall(const StoredRun& stored) {
@@ -45,12 +73,23 @@ Scheduler::Run Scheduler::Recall(const StoredRun& stored) {
   return run;
 }
 
-Scheduler::Run Scheduler::Adopt(const link::RunOrder& order) {
-  const Result<std::optional<StoredRun>> found = spool_.FindRun(order.session);
-  if (const std::optional<StoredRun> stored = found ? *found : std::nullopt) return Recall(*stored);
-  Run run{{order, options_.boot_id, {.session = order.session}}};
-  if (!found) {
-    End(run, RunEnd::kFailed, found.error().message);
+Result<bool> Scheduler::Find(const std::string& session) {
+  if (runs_.contains(session)) return true;
+  SONDE_ASSIGN(const std::optional<StoredRun> stored, spool_.FindRun(session));
+  if (stored) runs_.emplace(session, Recall(*stored));
+  return stored.has_value();
+}
+
+void Scheduler::Adopt(const WaitingRuns::Due& due) {
+  const link::RunOrder& order = due.order;
+  const Result<bool> known = Find(order.session);
+  Run& run =
+      runs_.try_emplace(order.session, Run{{order, options_.boot_id, {.session = order.session}}})
+          .first->second;
+  run.wanted = true;
+  if (known && *known) return;
+  if (!known) {
+    End(run, RunEnd::kFailed, known.error().message);
   } else if (order.started) {
     End(run, RunEnd::kFailed,
         "the agent has no record of this run: its spool was lost or replaced, or another agent has "
@@ -59,16 +98,48 @@ Scheduler::Run Scheduler::Adopt(const link::RunOrder& order) {
     End(run, RunEnd::kCancelled, "");
   } else if (options_.leftover) {
     End(run, RunEnd::kFailed, "the process ended before the run began");
+  } else if (order.start_within > Duration(0) && due.late > order.start_within) {
+    End(run, RunEnd::kFailed,
+        fmt::format("the agent was not running when the run was due, and came back {} later, which "
+                    "is more than the {} allowed",
+                    FormatDuration(ceil<std::chrono::seconds>(due.late)),
+                    FormatDuration(ceil<std::chrono::seconds>(order.start_within))));
   } else if (const Status started = Start(run); !started) {
     End(run, RunEnd::kFailed, started.error().message);
   }
-  return run;
 }
 
-Status Scheduler::Start(Run& run) {
-  SONDE_ASSIGN(RecordingOptions recording, Admit(options_.policy, run.order, Recordings()));
+Status Scheduler::StartOwn(link::Origin origin, const Spool::State& state, BootTime now) {
+  const link::RunOrder order = origin.order;
+  SONDE_ASSIGN(const bool known, Find(order.session));
+  if (known) return Fail(ErrorKind::kConflict, "there is a session {} already", order.session);
+  origin.boot_id = options_.boot_id;
+  origin.at = now;
+  origin.wall_at = options_.wall_now();
+  Run& run = runs_[order.session];
+  run = {{order, options_.boot_id, {.session = order.session}, std::move(origin)}};
+  Status started = Start(run, state);
+  if (!started) End(run, RunEnd::kFailed, started.error().message);
+  return started;
+}
+
+bool Scheduler::IsRecording(const std::string& session) const {
+  const auto found = runs_.find(session);
+  return found != runs_.end() && found->second.recording();
+}
+
+void Scheduler::Release(const std::string& session) {
+  Run& run = runs_.at(session);
+  run.held = false;
+  if (const auto end = std::exchange(run.held_end, std::nullopt)) OnEnd(session, *end);
+}
+
+Status Scheduler::Start(Run& run, const std::optional<Spool::State>& state) {
+  // The run is one of them.
+  SONDE_ASSIGN(RecordingOptions recording, Admit(options_.policy, run.order, Recordings() - 1));
+  run.report.epoch = options_.epoch;
   // Stored first, so that a run that crashes the agent is not tried again at each start.
-  SONDE_TRY(spool_.PutRun(run));
+  SONDE_TRY(spool_.PutRun(run, state));
   if (options_.find_processes) run.embedded = options_.find_processes(run.order.embedded);
   SONDE_ASSIGN(run.report.sampler, effects_.StartRecording(run.order, std::move(recording)));
   if (run.report.sampler.empty()) return {};
@@ -118,6 +189,10 @@ void Scheduler::OnWindow(const std::string& session, const Result<EncodedWindow>
 
 void Scheduler::OnEnd(const std::string& session, const Result<RecordingEnd>& end) {
   Run& run = runs_.at(session);
+  if (run.held) {
+    run.held_end = end;
+    return;
+  }
   if (!end) return End(run, RunEnd::kFailed, end.error().message);
   run.report.matched = end->matched;
   RunEnd how = run.stopping.value_or(RunEnd::kInterrupted);
@@ -135,6 +210,8 @@ void Scheduler::OnReceipt(const link::Receipt& receipt) {
 
 void Scheduler::OnDisconnected() {
   reconciled_ = false;
+  more_open_ = true;
+  closed_.clear();
   uploader_.Reset();
   for (auto& [session, run] : runs_) run.reported.reset();
 }
@@ -160,19 +237,65 @@ void Scheduler::NoteSpoolLosses() {
   for (const Spool::Loss& loss : spool_.TakeLosses()) NoteLoss(loss);
 }
 
+link::AgentStatus Scheduler::Describe() { return uploader_.Describe(); }
+
+void Scheduler::ChooseRunsToKeep() {
+  size_t delivering = 0;
+  for (auto& [session, run] : runs_) {
+    run.delivering = run.delivering && reconciled_ && !run.closed;
+    delivering += run.delivering ? 1 : 0;
+  }
+  for (auto& [session, run] : runs_) {
+    if (!run.origin || run.closed || run.recording() || run.delivering || run.wanted) continue;
+    run.delivering = reconciled_ && delivering < kMostDelivering;
+    delivering += run.delivering ? 1 : 0;
+    more_open_ = more_open_ || !run.delivering;
+  }
+  std::erase_if(runs_, [](const auto& entry) {
+    const Run& run = entry.second;
+    // One that is closed on this connection needs no Wanted to say so.
+    const bool done = run.closed && run.reported && run.reported->phase == RunPhase::kFinished;
+    return !run.recording() && !run.delivering && (!run.wanted || done);
+  });
+  if (!reconciled_ || !more_open_ || delivering > kMostDelivering / 2) return;
+
+  // One more than can be taken, to tell whether there are more.
+  const Result<std::vector<StoredRun>> open =
+      spool_.OpenRuns(static_cast<int64_t>(runs_.size() + closed_.size() + kMostDelivering + 1));
+  if (!open) return;
+  more_open_ = false;
+  const std::set<std::string> closed = std::exchange(closed_, {});
+  for (const StoredRun& stored : *open) {
+    const std::string& session = stored.order.session;
+    if (closed.contains(session)) closed_.insert(session);
+    if (closed.contains(session) || runs_.contains(session)) continue;
+    more_open_ = ++delivering > kMostDelivering;
+    if (!more_open_) runs_.emplace(session, Recall(stored)).first->second.delivering = true;
+  }
+}
+
 std::optional<BootTime> Scheduler::Advance(BootTime now) {
-  std::erase_if(runs_,
-                [](const auto& run) { return !run.second.wanted && !run.second.recording(); });
+  std::optional<BootTime> next = uploader_.Maintain(now);
+  // While stopping, runs are left for the next start.
+  if (!shutting_down_) {
+    for (const WaitingRuns::Due& due : waiting_.TakeDue(now)) Adopt(due);
+    waiting_.Store();
+    next = Sooner(next, waiting_.next());
+  }
+  ChooseRunsToKeep();
   const std::optional<link::Chunk> chunk = reconciled_ ? uploader_.Next(now) : std::nullopt;
   NoteSpoolLosses();
-  std::optional<BootTime> next = uploader_.deadline();
+  next = Sooner(next, uploader_.deadline());
   for (auto& [session, run] : runs_) {
     if (run.recording()) {
       if (!run.deadline) run.deadline = now + run.order.duration + kGrace;
       if (now >= *run.deadline) Stop(run, RunEnd::kDuration);
-      if (!run.stopping && (!next || run.deadline < next)) next = run.deadline;
+      if (!run.stopping) next = Sooner(next, run.deadline);
     }
-    if (reconciled_ && run.wanted) Report(run);
+    if (reconciled_ && (run.wanted || (run.origin && !run.closed))) Report(run);
+  }
+  if (reconciled_) {
+    for (const link::Message& message : uploader_.TakeMessages()) effects_.Send(message);
   }
   if (chunk) effects_.Send(*chunk);
   return next;
@@ -181,6 +304,7 @@ std::optional<BootTime> Scheduler::Advance(BootTime now) {
 void Scheduler::Report(Run& run) {
   if (run.reported && run.reported->phase == RunPhase::kFinished) return;
   link::RunReport report = run.report;
+  report.origin = run.origin;
   if (!run.recording()) {
     report.phase = uploader_.IsSettled(report.session) ? RunPhase::kFinished : RunPhase::kUploading;
   }

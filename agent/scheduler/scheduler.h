@@ -1,5 +1,5 @@
-// All that an agent decides: it reconciles the runs that the controller wants with those that it
-// has, holds them to their deadlines, and says what to report and upload.
+// What an agent decides about runs: it reconciles those that the controller wants with those that
+// it has, holds them to their deadlines, and says what to report and upload.
 //
 // It has no clock, thread or socket. Events come in as calls, after any of which the owner calls
 // Advance with the time, so that a test can play days in a moment. One thread at a time may use it.
@@ -8,12 +8,14 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "agent/link/uploader.h"
 #include "agent/recorder/recording.h"
 #include "agent/scheduler/policy.h"
+#include "agent/scheduler/waiting_runs.h"
 #include "agent/spool/spool.h"
 #include "schema/link_message.h"
 
@@ -41,19 +43,35 @@ struct SchedulerOptions {
   std::function<std::map<std::string, pid_t>(const std::vector<std::string>&)> find_processes;
   // The spool is that of a process that has ended. Its runs are wound up, and none is started.
   bool leftover = false;
+  Duration spool_age{0};  // These two as in UploadOptions.
+  uint64_t daily_bytes = 0;
+  std::function<WallTime()> wall_now = WallNow;  // Only for what people are shown.
 };
 
 class Scheduler {
  public:
   // A recording ends by itself. One that has not, this long after it should have, is stopped.
   static constexpr Duration kGrace = std::chrono::seconds(5);
+  // Of the plans' ended runs, this many are reported at a time. The rest wait in the spool.
+  static constexpr size_t kMostDelivering = 16;
 
   // Ends the runs that the spool shows as recording, since nothing records them any more.
   Scheduler(SchedulerOptions options, Spool& spool, SchedulerEffects& effects);
 
+  // Ignores what is not meant for it.
+  void OnMessage(const link::Message& message);
   void OnWanted(const link::Wanted& wanted);
   void OnReceipt(const link::Receipt& receipt);
+  void OnRunClosed(const link::RunClosed& closed);
   void OnDisconnected();
+
+  // Starts a plan's run, and stores `state` with it. One that cannot start is a failed run.
+  Status StartOwn(link::Origin origin, const Spool::State& state, BootTime now);
+  bool IsRecording(const std::string& session) const;
+
+  // Between these two the run does not end, because windows are due from another recording.
+  void Hold(const std::string& session) { runs_.at(session).held = true; }
+  void Release(const std::string& session);
 
   // An error is a window that was recorded and could not be encoded.
   void OnWindow(const std::string& session, const Result<EncodedWindow>& window);
@@ -65,18 +83,33 @@ class Scheduler {
   // Does what is due. Returns when to call it again even if nothing happens.
   std::optional<BootTime> Advance(BootTime now);
 
+  bool recording() const { return Recordings() != 0; }
+
   // Whether nothing is being recorded, and nothing that could be sent awaits an answer.
-  bool idle() const { return Recordings() == 0 && !uploader_.deadline(); }
+  bool idle() const { return !recording() && !uploader_.deadline(); }
 
   // Whether the controller is known to have all of every run, so that the spool can be deleted.
-  bool settled() const { return reconciled_ && runs_.empty() && idle(); }
+  bool settled() const {
+    return reconciled_ && runs_.empty() && !waiting_.next() && !more_open_ && idle();
+  }
 
   // For the operator, about the agent as a whole.
   const std::vector<std::string>& notices() const { return notices_; }
+  // All but the plans. It adds up the spool, so it is not for every event.
+  link::AgentStatus Describe();
+  // Whether the daily budget holds uploads back.
+  bool held_by_budget() const { return uploader_.held(); }
+
+  const Policy& policy() const { return options_.policy; }
+  const std::string& boot_id() const { return options_.boot_id; }
+  WallTime wall_now() const { return options_.wall_now(); }
 
  private:
   struct Run : StoredRun {
     bool wanted = false;
+    bool delivering = false;  // It is one of the kMostDelivering.
+    bool held = false;
+    std::optional<Result<RecordingEnd>> held_end;
     std::optional<BootTime> deadline;
     std::optional<link::RunEnd> stopping;     // Why it was told to stop.
     std::optional<link::RunReport> reported;  // On this connection.
@@ -86,13 +119,16 @@ class Scheduler {
   };
 
   Run Recall(const StoredRun& stored);
-  Run Adopt(const link::RunOrder& order);
-  Status Start(Run& run);
+  // Whether the spool knows the run, which is then in `runs_`.
+  Result<bool> Find(const std::string& session);
+  void Adopt(const WaitingRuns::Due& due);
+  Status Start(Run& run, const std::optional<Spool::State>& state = {});
   void Stop(Run& run, link::RunEnd why);
   void End(Run& run, link::RunEnd how, std::string reason);
   void Store(const StoredRun& run);
   void NoteLoss(const Spool::Loss& loss);
   void NoteSpoolLosses();
+  void ChooseRunsToKeep();
   void Report(Run& run);
   int64_t Recordings() const;
 
@@ -100,9 +136,12 @@ class Scheduler {
   Spool& spool_;
   SchedulerEffects& effects_;
   Uploader uploader_;
-  // Those that are wanted or recording. What is here is right even when the spool cannot be
-  // written.
+  WaitingRuns waiting_;
+  // Those that are wanted, recording or being delivered. What is here is right even when the spool
+  // cannot be written.
   std::map<std::string, Run> runs_;
+  bool more_open_ = true;         // The spool may have open runs that are not in `runs_`.
+  std::set<std::string> closed_;  // On this connection, in case the spool could not store that.
   uint64_t sequence_ = 0;
   bool reconciled_ = false;  // A Wanted has come on this connection.
   bool shutting_down_ = false;

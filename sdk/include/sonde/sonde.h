@@ -112,6 +112,14 @@ SONDE_API int sonde_start(const sonde_options* options);
  * Any thread. Not in a signal handler or the log callback. */
 SONDE_API void sonde_stop(void);
 
+/* Fires the trigger that the controller has given this agent under `name`, which records this
+ * process. It only tells the agent's thread, and waits for nothing. While the trigger cools down or
+ * its last run goes on, it does nothing and returns 0, so it may be called for every slow request.
+ * SONDE_ERROR_UNAVAILABLE if no agent runs or it has not yet reached the controller,
+ * SONDE_ERROR_NOT_FOUND if it has no such trigger, and SONDE_ERROR_DENIED if its policy refuses it.
+ * Any thread. Not in a signal handler or the log callback. */
+SONDE_API int sonde_trigger(const char* name);
+
 /* Labels the calling thread's samples from now on, replacing any value of `key`. Works whether or
  * not the agent runs. A call that fails changes no label: SONDE_ERROR_LIMIT for a key or a value
  * that is too long, a thread's 33rd label or the process's 257th key, and SONDE_ERROR_CONFLICT if

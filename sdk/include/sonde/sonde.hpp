@@ -13,6 +13,10 @@ inline namespace v1 {
 
 inline const char* LastError() noexcept { return sonde_last_error(); }
 
+// As sonde_trigger.
+inline int Trigger(const char* name) noexcept { return sonde_trigger(name); }
+inline int Trigger(const std::string& name) noexcept { return sonde_trigger(name.c_str()); }
+
 // sonde_options with every default.
 struct Options : sonde_options {
   Options() noexcept : sonde_options() { size = sizeof(sonde_options); }

@@ -119,7 +119,7 @@ TEST_CASE_METHOD(World, "a run is finished only once each of its windows is ackn
   CHECK(options.target.text == "nginx");
   CHECK(options.stacks == Stacks::kUser);
   CHECK(options.hz == 49);
-  CHECK(reports["a"] == link::RunReport{.session = "a", .sampler = "bpf"});
+  CHECK(reports["a"] == link::RunReport{.session = "a", .sampler = "bpf", .epoch = epoch});
   Record("a", "one");
   Record("a", "two");
   End("a");
@@ -128,7 +128,8 @@ TEST_CASE_METHOD(World, "a run is finished only once each of its windows is ackn
   CHECK_FALSE(scheduler->idle());
   Answer(Take());
   CHECK(reports["a"] ==
-        link::RunReport{"a", RunPhase::kFinished, RunEnd::kDuration, "", "bpf", true, 2});
+        link::RunReport{
+            "a", RunPhase::kFinished, RunEnd::kDuration, "", "bpf", true, 2, "", {}, epoch});
   CHECK(Committed() == Sessions{"one", "two"});
   CHECK(scheduler->idle());
   CHECK_FALSE(Advance().has_value());
