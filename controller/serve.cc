@@ -1,7 +1,5 @@
 #include "controller/serve.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -11,10 +9,11 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "base/unique_fd.h"
+#include "controller/api/request_metrics.h"
 #include "controller/api/router.h"
 #include "controller/auth/authority.h"
 #include "controller/auth/credentials.h"
+#include "controller/operations/data_folder.h"
 #include "controller/sessions/sessions.h"
 #include "controller/store/credential_store.h"
 #include "controller/store/fleet_store.h"
@@ -24,14 +23,10 @@
 namespace sonde {
 namespace {
 
-Result<UniqueFd> LockDataFolder(const std::string& directory) {
-  SONDE_TRY(CreateDirectories(directory));
-  UniqueFd folder(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!folder) return FailWithErrno("cannot open {}", directory);
-  if (flock(folder.get(), LOCK_EX | LOCK_NB) == 0) return folder;
-  if (errno != EWOULDBLOCK) return FailWithErrno("cannot lock {}", directory);
-  return Fail("another controller is using {}; stop it, or choose another --data", directory);
-}
+// For the requests in flight when it stops.
+constexpr Duration kGrace = std::chrono::seconds(3);
+// Of each second, so that a backlog of old sessions leaves the writer to the agents.
+constexpr Duration kRetentionShare = std::chrono::milliseconds(250);
 
 // Each agent takes a descriptor, and the usual soft limit is 1,024.
 void RaiseDescriptorLimit() {
@@ -71,14 +66,38 @@ Status PublishAuthority(const KeyPair& authority, const std::string& path) {
   return WriteFileAtomically(path, authority.certificate, 0644);
 }
 
-void PassTimeUntilSignal(Sessions& sessions, const sigset_t& signals) {
-  const timespec second{.tv_sec = 1};
+Status Retain(Retention& retention) {
+  const BootTime until = BootNow() + kRetentionShare;
+  for (bool more = true; more && BootNow() < until;) {
+    SONDE_ASSIGN(more, retention.Step(WallNow()));
+  }
+  return {};
+}
+
+// Something to do each second. An error is logged when it differs from the last.
+struct Chore {
+  std::string_view name;
+  std::function<Status()> run;
   std::string last_error;
-  while (sigtimedwait(&signals, nullptr, &second) < 0) {
-    const Status passed = sessions.PassTime(WallNow());
-    const std::string error = passed ? "" : passed.error().message;
-    if (!passed && error != last_error) Log(LogLevel::kError, "cannot expire runs: {}", error);
+
+  void Do() {
+    const Status done = run();
+    const std::string error = done ? "" : done.error().message;
+    if (!done && error != last_error) Log(LogLevel::kError, "cannot {}: {}", name, error);
     last_error = error;
+  }
+};
+
+void PassTimeUntilSignal(Services& services, const ControllerOptions& options,
+                         const sigset_t& signals) {
+  Retention retention(services.store.maintenance(), options.retention);
+  std::vector<Chore> chores = {
+      {"expire runs", [&] { return services.sessions.PassTime(WallNow()); }},
+      {"delete old sessions", [&] { return Retain(retention); }},
+  };
+  const timespec second{.tv_sec = 1};
+  while (sigtimedwait(&signals, nullptr, &second) < 0) {
+    for (Chore& chore : chores) chore.Do();
   }
 }
 
@@ -94,7 +113,7 @@ Status Serve(const ControllerOptions& options) {
   RaiseDescriptorLimit();
 
   SONDE_ASSIGN(const UniqueFd lock, LockDataFolder(options.data));
-  SONDE_ASSIGN(const auto store, OpenSqliteStore(options.data + "/controller.db"));
+  SONDE_ASSIGN(const auto store, OpenSqliteStore(DatabasePath(options.data)));
   SONDE_ASSIGN(const KeyPair authority, LoadAuthority(*store));
   SONDE_TRY(PublishAuthority(authority, options.data + "/ca.pem"));
   SONDE_ASSIGN(const std::string pin, PinOfCertificate(authority.certificate));
@@ -107,16 +126,21 @@ Status Serve(const ControllerOptions& options) {
   SONDE_ASSIGN(const KeyPair certificate,
                IssueServerCertificate(authority, CertificateHosts(options.listen), WallNow()));
   const auto admit = [&services](const HttpRequest& head) { return Admit(services, head); };
-  SONDE_ASSIGN(const auto server, Server::Start({.listen = options.listen,
-                                                 .certificate_chain = certificate.certificate,
-                                                 .private_key = certificate.private_key,
-                                                 .admit = admit}));
+  ServerOptions serving{.listen = options.listen,
+                        .certificate_chain = certificate.certificate,
+                        .private_key = certificate.private_key,
+                        .admit = admit,
+                        .timeout = options.request_timeout,
+                        .heartbeat = options.heartbeat};
+  CountRequests(serving, services.metrics);
+  SONDE_ASSIGN(const auto server, Server::Start(std::move(serving)));
   const std::string address = fmt::format("https://{}:{}", HostOf(options.listen), server->port());
   if (!WriteAll(STDOUT_FILENO, "Listening on " + address + "\n")) {
     Log(LogLevel::kInfo, "listening on {}", address);
   }
-  PassTimeUntilSignal(services.sessions, signals);
+  PassTimeUntilSignal(services, options, signals);
   Log(LogLevel::kInfo, "stopping");
+  server->Drain(kGrace);
   return {};
 }
 

@@ -4,12 +4,16 @@
 #include <string>
 
 #include "base/result.h"
+#include "controller/operations/retention.h"
 
 namespace sonde {
 
 struct ControllerOptions {
   std::string data;
   std::string listen = "127.0.0.1:7420";
+  RetentionLimits retention;
+  Duration request_timeout = std::chrono::seconds(30);
+  Duration heartbeat = std::chrono::seconds(40);
 };
 
 // Prints its address once it listens, and returns after SIGINT or SIGTERM. Call it before any

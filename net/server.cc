@@ -1,5 +1,6 @@
 #include "net/server.h"
 
+#include <future>
 #include <thread>
 
 #include "base/log.h"
@@ -9,7 +10,10 @@
 namespace sonde {
 namespace {
 
+// With no more waiting than this, it is not they that have used up the descriptors.
+constexpr size_t kSpareWaiting = 64;
 constexpr Duration kAcceptPause = std::chrono::milliseconds(100);
+constexpr Duration kLastWords = std::chrono::milliseconds(500);
 
 Result<SocketAddress> ParseListenAddress(std::string_view text) {
   const size_t colon = text.rfind(':');
@@ -31,11 +35,13 @@ class ListeningServer final : public Server {
   ~ListeningServer() override {
     if (!thread_.joinable()) return;
     loop_->Post([this] {
+      context_.stopped = true;
       listener_->Close();
       while (!context_.connections.empty()) (*context_.connections.begin())->Close();
       loop_->Stop();
     });
     thread_.join();
+    context_.heavy_workers.reset();
     context_.workers.reset();
   }
 
@@ -51,9 +57,26 @@ class ListeningServer final : public Server {
     port_ = address.Port();
     SONDE_ASSIGN(listener_, WatchedFd::Create(*loop_, std::move(fd)));
     context_.workers = std::make_unique<WorkerPool>(context_.options.workers);
+    context_.heavy_workers = std::make_unique<WorkerPool>(context_.options.heavy_workers);
     loop_->Post([this] { Accept(); });
     thread_ = std::thread([this] { Serve(); });
     return {};
+  }
+
+  void Drain(Duration grace) override {
+    const auto drained = std::make_shared<std::promise<void>>();
+    const std::future<void> done = drained->get_future();
+    loop_->Post([this, drained] {
+      listener_->Close();
+      context_.drained = [drained] { drained->set_value(); };
+      if (context_.connections.empty()) return context_.drained();
+      for (const auto& connection : std::unordered_set(context_.connections)) connection->Drain();
+    });
+    if (done.wait_for(grace) == std::future_status::ready) return;
+    loop_->Post([this] {
+      for (const auto& connection : std::unordered_set(context_.connections)) connection->GiveUp();
+    });
+    done.wait_for(kLastWords);
   }
 
   uint16_t port() const override { return port_; }
@@ -69,12 +92,21 @@ class ListeningServer final : public Server {
     }
   }
 
+  void MakeRoom() {
+    context_.options.dropped("crowded");
+    context_.waiting.NextToGo()->Close();
+  }
+
   void Accept() {
     if (listener_->get() < 0) return;
     const Task again = [this] { Accept(); };
     SocketAddress peer;
     UniqueFd fd(accept4(listener_->get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!fd && errno == EAGAIN) return listener_->Wait(WatchedFd::Event::kReadable, again);
+    if (!fd && errno == EMFILE && context_.waiting.size() > kSpareWaiting) {
+      MakeRoom();
+      return loop_->Post(again);
+    }
     if (!fd && errno != ECONNABORTED && errno != EINTR) {
       // Out of descriptors, most likely. The listener stays readable, so waiting on it would spin.
       if (!std::exchange(failing_, true)) {
@@ -85,6 +117,7 @@ class ListeningServer final : public Server {
     loop_->Post(again);
     if (!fd) return;
     failing_ = false;
+    if (context_.waiting.size() >= context_.options.max_waiting) MakeRoom();
     if (const auto channel = Channel::Adopt(*loop_, std::move(fd))) {
       std::make_shared<ServerConnection>(context_, *channel, peer)->Start();
     }

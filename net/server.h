@@ -60,6 +60,7 @@ class WebSocketHandler {
 struct AcceptRequest {
   std::function<void(HttpRequest, std::shared_ptr<Responder>)> handle;
   size_t max_body = size_t{1} << 20;
+  bool heavy = false;  // It may take seconds, so it runs on workers of its own.
 };
 
 // Upgrade. A request that does not ask for that gets a 426, and a longer message ends the link.
@@ -71,6 +72,14 @@ struct AcceptWebSocket {
 // An HttpResponse is sent at once, without reading the body.
 using Admission = std::variant<HttpResponse, AcceptRequest, AcceptWebSocket>;
 
+// A request that has been answered. One too malformed to have a method and a path has empty ones.
+struct Exchange {
+  std::string method;
+  std::string path;
+  int status = 0;
+  Duration taken{0};
+};
+
 struct ServerOptions {
   std::string listen = "127.0.0.1:7420";  // HOST:PORT or [IPV6]:PORT. Port 0 takes a free one.
   std::string certificate_chain;          // PEM: the server's certificate, then its CA's.
@@ -79,9 +88,20 @@ struct ServerOptions {
   // Decides on each request from its head alone. HEAD arrives as GET, and its body is not sent.
   std::function<Admission(const HttpRequest&)> admit;
 
+  // For counting, on the I/O thread, so they must not block. The reason is "slow" or "crowded".
+  std::function<void(const Exchange&)> answered = [](const Exchange&) {};
+  std::function<void(std::string_view reason)> dropped = [](std::string_view) {};
+
   int workers = 8;
+  int heavy_workers = 2;
+  int max_heavy = 16;  // Running or queued. One more gets a 503.
+  // Connections that are idle or have yet to finish a request. One more closes one of them.
+  size_t max_waiting = 2048;
+  // All bodies that are being read or handled. Past it, one longer than 16 KiB gets a 503.
+  size_t max_body_memory = size_t{64} << 20;
   size_t max_head = size_t{16} << 10;
   // For the TLS handshake with a request's head, and for each 64 KiB of a body in either direction.
+  // A WebSocket message that has begun must grow by 1 KiB in this time.
   Duration timeout = std::chrono::seconds(30);
   // A WebSocket that is silent for this long is pinged, and after as long again is closed. Longer
   // than the client's, so that normally only one end pings.
@@ -95,6 +115,11 @@ class Server {
 
   // Closes every connection and waits for the handlers. Not to be called from one.
   virtual ~Server() = default;
+
+  // Stops accepting, closes idle connections and says goodbye on WebSockets. Returns once the
+  // requests in flight are answered, which after `grace` is with a 503. Call it once, and not from
+  // a handler.
+  virtual void Drain(Duration grace) = 0;
 
   virtual uint16_t port() const = 0;
 };

@@ -9,8 +9,20 @@ namespace {
 
 constexpr size_t kReadBytes = size_t{16} << 10;
 constexpr size_t kBytesPerTimeout = size_t{64} << 10;
+constexpr size_t kMessageBytesPerTimeout = size_t{1} << 10;
 
 HttpResponse InternalError() { return ProblemResponse(500, "the server failed; see its log"); }
+
+// False if it throws.
+bool Attempt(const Task& task) {
+  try {
+    task();
+    return true;
+  } catch (const std::exception& error) {
+    Log(LogLevel::kError, "a handler failed: {}", error.what());
+    return false;
+  }
+}
 
 }  // namespace
 
@@ -91,6 +103,7 @@ ServerConnection::ServerConnection(ServerContext& context, std::shared_ptr<Chann
 
 void ServerConnection::Start() {
   context_.connections.insert(shared_from_this());
+  context_.waiting.Enter(this, peer_);
   RestartTimeout();
   channel_->DetectTls([self = shared_from_this()](bool tls) {
     if (!self->closed_) self->OnProtocol(tls);
@@ -106,7 +119,21 @@ void ServerConnection::Close() {
     socket_->Abort();
     Work([handler = std::move(handler_)] { handler->OnClose(); });
   }
+  HoldBody(0);
+  context_.waiting.Leave(this);
   context_.connections.erase(self);
+  if (context_.drained && context_.connections.empty()) context_.drained();
+}
+
+void ServerConnection::Drain() {
+  if (socket_) return socket_->Close();
+  if (phase_ == Phase::kIdle) Close();
+}
+
+void ServerConnection::GiveUp() {
+  constexpr std::string_view kStopping = "the server is stopping; try again shortly";
+  if (phase_ == Phase::kHandling) return Refuse(503, kStopping);
+  if (phase_ == Phase::kReading) Interrupt(503, kStopping);
 }
 
 void ServerConnection::OnProtocol(bool tls) {
@@ -117,6 +144,10 @@ void ServerConnection::OnProtocol(bool tls) {
 }
 
 void ServerConnection::StartRequest() {
+  if (context_.drained) return Close();
+  phase_ = Phase::kIdle;
+  began_ = BootNow();
+  context_.waiting.Enter(this, peer_);
   parser_ = HttpParser::ForRequest(context_.options.max_head);
   ReadHead();
 }
@@ -136,6 +167,10 @@ void ServerConnection::ReadHead() {
               .headers = std::move(message.headers),
               .peer = peer_,
               .tls = channel_->tls()};
+  phase_ = Phase::kAdmitting;
+  exchange_ = {.method = request_.method,
+               .path = request_.target.substr(0, request_.target.find('?'))};
+  began_ = BootNow();
   const auto admission = std::make_shared<Admission>(InternalError());
   Work([admission, &admit = context_.options.admit, head = request_] { *admission = admit(head); },
        [admission](ServerConnection& self) { self.OnAdmission(std::move(*admission)); });
@@ -146,6 +181,9 @@ void ServerConnection::OnAdmission(Admission admission) {
   RestartTimeout();
   if (const auto* accept = std::get_if<AcceptWebSocket>(&admission)) return Upgrade(*accept);
   accepted_ = std::get<AcceptRequest>(std::move(admission));
+  if (FindHeader(request_.headers, "Content-Encoding").value_or("identity") != "identity") {
+    return Refuse(415, "a compressed body is not accepted; send it without Content-Encoding");
+  }
   if (!parser_->done() && FindHeader(request_.headers, "Expect") == "100-continue" &&
       parser_->message().content_length.value_or(0) <= accepted_.max_body) {
     return channel_->Write("HTTP/1.1 100 Continue\r\n\r\n", Then([this] { ReadBody(); }));
@@ -154,20 +192,49 @@ void ServerConnection::OnAdmission(Admission admission) {
 }
 
 void ServerConnection::ReadBody() {
+  phase_ = Phase::kReading;
   HttpMessage& message = parser_->message();
   const size_t before = message.body.size();
   if (const Status fed = parser_->Feed(input_); !fed) return Refuse(400, fed.error().message);
   if (message.content_length.value_or(message.body.size()) > accepted_.max_body) {
     return Refuse(413, fmt::format("the body is longer than {} bytes", accepted_.max_body));
   }
-  if (message.body.size() / kBytesPerTimeout != before / kBytesPerTimeout) RestartTimeout();
+  HoldBody(message.body.size());
+  const size_t limit = std::max(context_.options.max_body_memory, accepted_.max_body);
+  if (body_memory_ > kReadBytes && context_.body_memory > limit) {
+    return Refuse(
+        503,
+        fmt::format("the bodies of requests in flight exceed {} bytes; try again shortly", limit));
+  }
+  if (message.body.size() / kBytesPerTimeout != before / kBytesPerTimeout) {
+    RestartTimeout();
+    context_.waiting.Enter(this, peer_);
+  }
   if (!parser_->done()) return Receive(&ServerConnection::ReadBody);
+  phase_ = Phase::kHandling;
+  context_.waiting.Leave(this);
   timer_.Cancel();
   request_.body = std::move(message.body);
-  Work([handle = std::exchange(accepted_, {}).handle, request = std::exchange(request_, {}),
-        responder = std::make_shared<PendingResponse>(*this)]() mutable {
+  const bool heavy = accepted_.heavy;
+  if (heavy && context_.heavy >= context_.options.max_heavy) {
+    return Refuse(503, fmt::format("{} costly requests are under way; try again shortly",
+                                   context_.options.max_heavy));
+  }
+  Task task = [handle = std::exchange(accepted_, {}).handle, request = std::exchange(request_, {}),
+               responder = std::make_shared<PendingResponse>(*this)]() mutable {
     handle(std::move(request), std::move(responder));
-  });
+  };
+  if (heavy) return WorkHeavily(std::move(task));
+  Work(std::move(task));
+}
+
+void ServerConnection::WorkHeavily(Task task) {
+  ++context_.heavy;
+  context_.heavy_workers->Post(std::make_shared<WorkerPool::Strand>(),
+                               [task = std::move(task), &context = context_] {
+                                 if (!context.stopped) Attempt(task);
+                                 --context.heavy;
+                               });
 }
 
 void ServerConnection::Receive(void (ServerConnection::*next)()) {
@@ -176,6 +243,7 @@ void ServerConnection::Receive(void (ServerConnection::*next)()) {
   channel_->Read({&input_[kept], kReadBytes},
                  [self = shared_from_this(), kept, next](const Result<size_t>& size) {
                    if (self->closed_ || !size || *size == 0) return self->Close();
+                   if (self->interrupted_) return;
                    self->input_.resize(kept + *size);
                    ((*self).*next)();
                  });
@@ -183,14 +251,22 @@ void ServerConnection::Receive(void (ServerConnection::*next)()) {
 
 void ServerConnection::Refuse(int status, std::string_view detail) {
   parser_->message().keep_alive = false;
-  Respond(ProblemResponse(status, detail));
+  HttpResponse response = ProblemResponse(status, detail);
+  if (status == 503) response.headers.emplace_back("Retry-After", "1");
+  Respond(std::move(response));
 }
 
 void ServerConnection::Respond(HttpResponse response) {
   ++responses_;
+  phase_ = Phase::kAnswering;
+  Report(response.status);
+  // A client that does not even read a short answer is as good as idle.
+  if (response.body.size() <= kBytesPerTimeout) context_.waiting.Enter(this, peer_);
   HttpMessage& message = parser_->message();
+  std::string().swap(message.body);
+  HoldBody(0);
   // Else the rest of an unread body would pass for the next request.
-  message.keep_alive = message.keep_alive && parser_->done();
+  message.keep_alive = message.keep_alive && parser_->done() && !context_.drained;
   std::string head = SerializeHead(response, message.keep_alive);
   if (message.method == "HEAD") response.body.clear();
   WriteResponse(std::move(head), std::make_shared<const std::string>(std::move(response.body)), 0);
@@ -224,6 +300,8 @@ void ServerConnection::Upgrade(const AcceptWebSocket& accept) {
 
 void ServerConnection::OnUpgraded(std::shared_ptr<WebSocketFraming> framing,
                                   const std::shared_ptr<WebSocketHandler>& handler) {
+  Report(101);
+  context_.waiting.Leave(this);
   // An idle WebSocket should hold as little as it can.
   parser_.reset();
   request_ = {};
@@ -232,31 +310,73 @@ void ServerConnection::OnUpgraded(std::shared_ptr<WebSocketFraming> framing,
   handler_ = handler;
   const auto read = [](ServerConnection& self) { self.socket_->Read(); };
   const auto message = [this, read](std::string bytes) {
+    message_ended_ = true;
     Work([to = handler_, bytes = std::move(bytes)]() mutable { to->OnMessage(std::move(bytes)); },
          read);
   };
   socket_ = WebSocket::Start(channel_, std::move(framing), context_.options.heartbeat,
                              {message, [this](const Error&) { Close(); }});
   Work([handler, peer = std::make_shared<Peer>(*this)] { handler->OnOpen(peer); }, read);
-  timer_.Set(context_.options.timeout, [this] { Work([to = handler_] { to->OnGreetingDue(); }); });
+  timer_.Set(context_.options.timeout, [this] {
+    Work([to = handler_] { to->OnGreetingDue(); });
+    WatchMessage(0);
+  });
+  if (context_.drained) socket_->Close();
+}
+
+// A dripped message would keep the heartbeat content, and its memory held, for ever.
+void ServerConnection::WatchMessage(size_t had) {
+  const size_t has = socket_->partial_bytes();
+  if (!std::exchange(message_ended_, false) && had > 0 && has < had + kMessageBytesPerTimeout) {
+    context_.options.dropped("slow");
+    return Close();
+  }
+  timer_.Set(context_.options.timeout, [this, has] { WatchMessage(has); });
 }
 
 void ServerConnection::Work(Task task, std::function<void(ServerConnection&)> next) {
   context_.workers->Post(strand_, [task = std::move(task), next = std::move(next),
                                    handle = Handle(*this), web_socket = socket_ != nullptr] {
-    try {
-      task();
-    } catch (const std::exception& error) {
-      Log(LogLevel::kError, "a handler failed: {}", error.what());
-      // A request still gets its 500.
-      if (web_socket) return handle.Post([](ServerConnection& self) { self.Close(); });
-    }
+    // A request still gets its 500.
+    if (!Attempt(task) && web_socket)
+      return handle.Post([](ServerConnection& self) { self.Close(); });
     if (next) handle.Post(next);
   });
 }
 
 void ServerConnection::RestartTimeout() {
-  timer_.Set(context_.options.timeout, [this] { Close(); });
+  timer_.Set(context_.options.timeout, [this] { OnTimeout(); });
+}
+
+void ServerConnection::OnTimeout() {
+  const bool in_head = phase_ == Phase::kIdle && parser_ && channel_->last_read() > began_;
+  if (interrupted_ || (!in_head && phase_ != Phase::kReading)) return Close();
+  context_.options.dropped("slow");
+  Interrupt(
+      408,
+      fmt::format(
+          "the request came too slowly: its head, and each 64 KiB of its body, must take under {}",
+          FormatDuration(context_.options.timeout)));
+}
+
+// A read is pending, so this cannot linger as Respond does.
+void ServerConnection::Interrupt(int status, std::string_view detail) {
+  if (std::exchange(interrupted_, true)) return;
+  Report(status);
+  RestartTimeout();
+  const HttpResponse response = ProblemResponse(status, detail);
+  channel_->Write(SerializeHead(response, false) + response.body, Then([this] { Close(); }));
+}
+
+void ServerConnection::HoldBody(size_t bytes) {
+  context_.body_memory += bytes;
+  context_.body_memory -= std::exchange(body_memory_, bytes);
+}
+
+void ServerConnection::Report(int status) {
+  exchange_.status = status;
+  exchange_.taken = BootNow() - began_;
+  context_.options.answered(std::exchange(exchange_, {}));
 }
 
 Channel::Done ServerConnection::Then(Task next) {

@@ -30,6 +30,9 @@ class WebSocket : public std::enable_shared_from_this<WebSocket> {
   void Read();
   void Send(std::string message);
 
+  // Of the message that is being read.
+  size_t partial_bytes() const { return framing_->partial_bytes(); }
+
   // Sends what is queued, and says goodbye.
   void Close();
 

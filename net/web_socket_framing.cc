@@ -142,6 +142,8 @@ class BeastFraming final : public WebSocketFraming {
     stream_.async_read(buffer_, Completion{this, read});
   }
 
+  size_t partial_bytes() const override { return buffer_.size(); }
+
   void Write(std::string_view message, Channel::Done done) override {
     stream_.async_write(asio::const_buffer(message.data(), message.size()),
                         Completion{this, std::move(done)});

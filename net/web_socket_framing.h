@@ -31,6 +31,7 @@ class WebSocketFraming {
 
   // One whole message. Pings are answered while this is pending.
   virtual void Read(std::function<void(Result<std::string>)> done) = 0;
+  virtual size_t partial_bytes() const = 0;  // What has come of it so far.
 
   // `message` must last until `done`.
   virtual void Write(std::string_view message, Channel::Done done) = 0;

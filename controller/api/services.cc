@@ -2,6 +2,7 @@
 
 #include "controller/auth/credentials.h"
 #include "controller/fleet/registry.h"
+#include "controller/operations/metrics.h"
 #include "controller/sessions/sessions.h"
 #include "controller/sessions/uploads.h"
 
@@ -13,6 +14,7 @@ struct Services::Parts {
 
   Store& store;
   Credentials credentials;
+  Metrics metrics;
   Registry registry{store};
   Sessions sessions;
   Uploads uploads{store};
@@ -23,6 +25,7 @@ Services::Services(Store& state, std::string pin, std::function<WallTime()> cloc
       now(std::move(clock)),
       store(state),
       credentials(parts_->credentials),
+      metrics(parts_->metrics),
       registry(parts_->registry),
       sessions(parts_->sessions),
       uploads(parts_->uploads) {}

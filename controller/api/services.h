@@ -11,6 +11,7 @@
 namespace sonde {
 
 class Credentials;
+class Metrics;
 class Registry;
 class Sessions;
 class Store;
@@ -30,6 +31,7 @@ class Services {
   const std::function<WallTime()> now;
   Store& store;
   Credentials& credentials;
+  Metrics& metrics;
   Registry& registry;
   Sessions& sessions;
   Uploads& uploads;

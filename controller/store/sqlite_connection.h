@@ -78,8 +78,6 @@ class SqliteConnection {
   Status WithWriter(const std::function<Status(Database&)>& body);
   Status WithReader(const std::function<Status(Database&)>& body);
 
-  const std::string& path() const { return path_; }
-
  private:
   Status EachRow(const std::function<Result<Statement>(Database&)>& query,
                  const std::function<Status(const Statement&)>& take);

@@ -43,6 +43,8 @@ Result<std::unique_ptr<Store>> OpenSqliteStore(const std::string& path,
                                                const SqliteStoreOptions& options) {
   SONDE_ASSIGN(Database database, Database::Open(path));
   if (!options.sync) SONDE_TRY(database.ExecuteScript("PRAGMA synchronous=OFF"));
+  // Else the journal stays as large as its busiest moment made it.
+  SONDE_TRY(database.ExecuteScript("PRAGMA journal_size_limit=8388608"));
   SONDE_TRY(database.Migrate(kStoreApplicationId, StoreMigrations()).Within("cannot use " + path));
   return std::make_unique<SqliteStore>(std::move(database), path);
 }

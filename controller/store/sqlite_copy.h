@@ -1,0 +1,17 @@
+// The file of a SQLite store as a whole.
+#pragma once
+
+#include <string>
+
+#include "base/result.h"
+
+namespace sonde {
+
+// Copies one moment of the store at `from` into the empty file `to`. Refuses a file that is
+// damaged, is no store, or is from a later release.
+Status CopySqliteStore(const std::string& from, const std::string& to);
+
+// Moves what a crash left in the journal into the file. Nothing else may be using the store.
+Status FoldSqliteJournal(const std::string& path);
+
+}  // namespace sonde
