@@ -54,12 +54,14 @@ void AddApiFlags(Command& command, ApiFlags* flags) {
                     "The token itself, which other users can see in the process list");
   command.AddOption("--ca", "FILE|system", &flags->ca,
                     "Verify it by these roots and its host name, not by the token's pin");
+  command.AddOption("--proxy", "URL|none", &flags->proxy,
+                    "An HTTP proxy, in place of HTTPS_PROXY and NO_PROXY");
   command.SetGroup("");
 }
 
 Result<ApiClient> ApiClient::Create(const ApiFlags& flags) {
   SONDE_ASSIGN(const std::string token, TokenOf(flags));
-  SONDE_ASSIGN(Endpoint endpoint, MakeEndpoint(flags.controller, token, flags.ca));
+  SONDE_ASSIGN(Endpoint endpoint, MakeEndpoint(flags.controller, token, flags.ca, flags.proxy));
   return ApiClient(std::move(endpoint));
 }
 

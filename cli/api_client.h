@@ -19,6 +19,7 @@ struct ApiFlags {
   std::optional<std::string> token;
   std::optional<std::string> token_file;
   std::string ca;
+  std::string proxy;
 };
 
 void AddApiFlags(Command& command, ApiFlags* flags);

@@ -1,5 +1,6 @@
 #include "net/web_socket_client.h"
 
+#include "base/text.h"
 #include "net/dial.h"
 #include "net/web_socket.h"
 
@@ -30,6 +31,8 @@ class Client final : public WebSocketClient, public std::enable_shared_from_this
     if (socket_) socket_->Close();
   }
 
+  Duration retry_after() const override { return retry_after_; }
+
  private:
   // A reference that outlasts a callback that destroys this client.
   std::shared_ptr<WebSocketCallbacks> callbacks() const { return callbacks_; }
@@ -49,6 +52,8 @@ class Client final : public WebSocketClient, public std::enable_shared_from_this
     upgrade_deadline_.Cancel();
     if (!status || *status != 101) {
       channel_->Close();
+      const auto pause = FindHeader(framing->response_headers(), "Retry-After").value_or("");
+      retry_after_ = std::chrono::seconds(ParseInteger<uint32_t>(pause).value_or(0));
       return callbacks()->closed(Refusal(status), status ? *status : 0);
     }
     const auto message = [this](std::string bytes) {
@@ -73,6 +78,7 @@ class Client final : public WebSocketClient, public std::enable_shared_from_this
   WebSocketOptions options_;
   std::shared_ptr<WebSocketCallbacks> callbacks_;
   Timer upgrade_deadline_;
+  Duration retry_after_{0};
   std::shared_ptr<Dial> dial_;
   std::shared_ptr<Channel> channel_;
   std::shared_ptr<WebSocket> socket_;

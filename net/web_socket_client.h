@@ -43,6 +43,10 @@ class WebSocketClient {
 
   // Sends what is queued and says goodbye; `closed` follows. Does nothing unless it is open.
   virtual void Close() = 0;
+
+  // The Retry-After of a response that refused the upgrade, or zero. One that gives a date counts
+  // for nothing, since this host's clock may be wrong.
+  virtual Duration retry_after() const = 0;
 };
 
 }  // namespace sonde

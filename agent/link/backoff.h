@@ -10,15 +10,15 @@ namespace sonde {
 class Backoff {
  public:
   static constexpr Duration kFirst = std::chrono::milliseconds(500);
-  static constexpr Duration kLongest = std::chrono::minutes(1);
+  static constexpr Duration kHeld = std::chrono::minutes(1);
 
   // Over which a fleet returns, when all its links end at the same moment.
   static constexpr Duration kFleetSpread = std::chrono::seconds(5);
   // A server cannot keep an agent away for longer by mistake.
   static constexpr Duration kLongestAsked = std::chrono::hours(1);
 
-  // A device that was told to ping seldom, to save bytes, also knocks seldom.
-  explicit Backoff(Duration heartbeat = {});
+  // The longest wait is two heartbeats, so a device that pings seldom to save bytes knocks seldom.
+  explicit Backoff(Duration heartbeat);
 
   // Between half and all of a ceiling that doubles each time, so that a fleet that lost its
   // controller does not return all at once. `lasted` is how long the last connection was up: only

@@ -20,7 +20,8 @@ ControllerLink::ControllerLink(EventLoop& loop, LinkOptions options, std::string
       callbacks_(std::move(callbacks)),
       timer_(loop),
       backoff_(options_.heartbeat),
-      enrolling_(!identity_.enrolled) {
+      enrolling_(!identity_.enrolled),
+      offered_(!identity_.lineage.empty()) {
   timer_.Set({}, [this] { Connect(); });
 }
 
@@ -53,6 +54,7 @@ void ControllerLink::Connect() {
 void ControllerLink::OnOpen() {
   link::Hello hello = callbacks_.hello();
   if (enrolling_) hello.secret = identity_.token.secret;
+  offered_ = true;
   if (!hello.embedded) hello.lineage = ExtendLineage(hello.epoch);
   client_->Send(link::Encode(hello));
   timer_.Set(kWelcomeTimeout, [this] { Retry("the controller did not answer the hello"); });
@@ -128,6 +130,11 @@ void ControllerLink::OnClosed(const Error& error, int status) {
   if (closed_) return Drop();
   if (connected()) return Retry("lost the controller: " + error.message);
   if (error.kind == ErrorKind::kDenied) {
+    // The enrolment may have been committed and its Welcome lost, and the join token used up.
+    if (status == 401 && enrolling_ && !identity_.enrolled && std::exchange(offered_, false)) {
+      enrolling_ = false;
+      return Retry("the join token is refused, but this agent may be enrolled already");
+    }
     // A controller that was restored from an older backup has never heard of us. One that revoked
     // us answers 403, and would refuse this secret in any case.
     if (status == 401 && !enrolling_ && options_.join_token) {
@@ -151,8 +158,9 @@ void ControllerLink::Retry(const std::string& why) {
   Log(why == last_complaint_ ? LogLevel::kDebug : LogLevel::kWarning, "{}; will keep trying", why);
   last_complaint_ = why;
   const Duration lasted = connected_since_ ? BootNow() - *connected_since_ : Duration(0);
+  const Duration asked = client_->retry_after();
   Drop();
-  if (!closed_) timer_.Set(backoff_.Next(lasted, RandomUint64()), [this] { Connect(); });
+  if (!closed_) timer_.Set(backoff_.Next(lasted, RandomUint64(), asked), [this] { Connect(); });
 }
 
 void ControllerLink::GiveUp(const Error& error) {

@@ -68,6 +68,7 @@ class ControllerLink {
   Backoff backoff_;
   std::shared_ptr<WebSocketClient> client_;
   bool enrolling_;
+  bool offered_;  // The controller may have seen the secret.
   bool ever_connected_ = false;
   bool closed_ = false;
   std::optional<BootTime> connected_since_;

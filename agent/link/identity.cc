@@ -64,7 +64,7 @@ Result<Identity> LoadIdentity(const std::string& path, const std::optional<Token
                 "with; to move it to another controller, give it an empty --data folder");
   }
   // A secret that one controller may have seen is not shown to another.
-  identity.token = {.secret = NewSecret(), .pin = join->pin};
+  identity = {.token = {.secret = NewSecret(), .pin = join->pin}};
   SONDE_TRY(StoreIdentity(path, identity));
   return identity;
 }

@@ -1,5 +1,5 @@
 sonde_test(net_test
-  SOURCES http_test.cc text_test.cc trust_test.cc web_socket_test.cc
+  SOURCES http_test.cc proxy_test.cc text_test.cc trust_test.cc web_socket_test.cc
   PRIVATE sonde_net)
 if(SONDE_SANITIZE MATCHES undefined)
   # This check opens a pipe, so it fails by itself in the test that uses up all descriptors.

@@ -4,7 +4,9 @@
 
 #include <deque>
 #include <mutex>
+#include <random>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "net/server.h"
 #include "tests/support/certificates.h"
@@ -20,6 +22,7 @@ struct Turn {
   int status = 101;
   std::vector<std::string> replies;  // To the hello.
   bool hang_up = false;
+  HttpFields headers;  // Of a refusal.
 };
 
 Turn Welcoming(bool hang_up = false) {
@@ -32,6 +35,7 @@ class Script {
   // Until the link gives up or delivers a message.
   void Play(std::deque<Turn> turns, const std::optional<Token>& token) {
     turns_ = std::move(turns);
+    ++epoch_;
     const auto server =
         Must(Server::Start({.listen = "127.0.0.1:0",
                             .certificate_chain = authority_.Sign() + authority_.certificate(),
@@ -45,9 +49,10 @@ class Script {
       failure = error.message;
       loop->Stop();
     };
-    const ControllerLink link(*loop, {{.host = "127.0.0.1", .port = server->port()}, token}, path,
-                              Must(LoadIdentity(path, token)),
-                              {[] { return link::Hello(); }, [] {}, message, [] {}, failed});
+    const ControllerLink link(
+        *loop, {{.host = "127.0.0.1", .port = server->port()}, token}, path,
+        Must(LoadIdentity(path, token)),
+        {[this] { return link::Hello{.epoch = epoch_}; }, [] {}, message, [] {}, failed});
     loop->Run();
   }
 
@@ -65,6 +70,7 @@ class Script {
         script.problems.push_back(*problem);
         return peer->Send(link::Encode(link::Wanted{}));
       }
+      script.lineages.push_back(std::get<link::Hello>(message).lineage);
       script.secrets.push_back(std::get<link::Hello>(message).secret);
       for (const std::string& reply : turn.replies) peer->Send(reply);
       if (turn.hang_up) peer->Close();
@@ -80,7 +86,8 @@ class Script {
     tokens.emplace_back(BearerToken(head).value_or(""));
     const Turn turn = turns_.at(0);
     turns_.pop_front();
-    if (turn.status != 101) return ProblemResponse(turn.status, "as scripted");
+    times.push_back(BootNow());
+    if (turn.status != 101) return HttpResponse{turn.status, turn.headers};
     return AcceptWebSocket{std::make_shared<Handler>(*this, turn)};
   }
 
@@ -88,6 +95,7 @@ class Script {
   TemporaryDirectory directory_;
   std::mutex mutex_;
   std::deque<Turn> turns_;
+  uint64_t epoch_ = 0;
 
  protected:
   const std::string path = directory_ / "identity";
@@ -97,6 +105,8 @@ class Script {
   // What the controller saw.
   std::vector<std::string> tokens;
   std::vector<std::string> secrets;
+  std::vector<std::vector<uint64_t>> lineages;
+  std::vector<BootTime> times;
   std::vector<link::Problem> problems;
   // What the link's owner saw.
   std::vector<link::Message> delivered;
@@ -124,10 +134,52 @@ TEST_CASE_METHOD(Script, "an agent that the controller forgot enrols again only 
   CHECK_THAT(failure, Has("it is revoked"));
 }
 
+TEST_CASE_METHOD(Script,
+                 "an agent whose welcome was lost gets in though its join token is used up") {
+  Turn turn = Welcoming();
+  turn.replies.push_back(link::Encode(link::Wanted{}));
+  Play({{.hang_up = true}, {.status = 401}, turn}, join);
+  CHECK(tokens == std::vector{FormatToken(join), FormatToken(join), FormatToken(Own())});
+  CHECK(delivered.size() == 1);
+}
+
 TEST_CASE_METHOD(Script, "a failing proxy is waited out, and a refused join token is not") {
   Play({{.status = 502}, {.status = 401}}, join);
   CHECK(tokens.size() == 2);
   CHECK_THAT(failure, Has("refused the token") && Has("agent.token"));
+}
+
+TEST_CASE_METHOD(Script, "an agent that is told to come back in two seconds is not early") {
+  Play({{.status = 429, .headers = {{"Retry-After", "2"}}}, {.status = 401}}, join);
+  REQUIRE(times.size() == 2);
+  CHECK(times[1] - times[0] >= 2s);
+}
+
+TEST_CASE_METHOD(Script, "a welcome in another version stops the agent and says what to upgrade") {
+  Play({{.replies = {link::Encode(link::Welcome{.version = 99})}}}, join);
+  CHECK_THAT(failure, Has("version 99") && Has("upgrade the agent"));
+}
+
+TEST_CASE_METHOD(Script, "the lineage grows by each start that reaches the controller") {
+  const Turn refusing{.replies = {link::Encode(link::Problem{link::Problem::Code::kRefused})}};
+  Play({{.hang_up = true}, refusing}, join);
+  Play({{.status = 403}}, join);
+  Play({refusing}, join);
+  CHECK(lineages == std::vector<std::vector<uint64_t>>{{1}, {1}, {1, 3}});
+}
+
+TEST_CASE_METHOD(Script,
+                 "a duplicate identity is not used again, and is set aside with its spool") {
+  const std::string data = path.substr(0, path.rfind('/'));
+  Must(WriteFileAtomically(data + "/spool.db", "copied"));
+  const std::string secret = Own().secret;
+  CHECK_FALSE(HasDuplicateIdentity(data));
+  Play({{.replies = {link::Encode(link::Problem{link::Problem::Code::kDuplicate})}}}, join);
+  CHECK_THAT(MustFail(LoadIdentity(path, std::nullopt)), Has("copy") && Has("join token"));
+  REQUIRE(HasDuplicateIdentity(data));
+  CHECK(Must(ReadFile(Must(SetDuplicateAside(data)) + "/spool.db")) == "copied");
+  CHECK_FALSE(ReadFile(data + "/spool.db").ok());
+  CHECK(Own().secret != secret);
 }
 
 TEST_CASE_METHOD(Script, "a malformed message from the controller is answered and the link lives") {
@@ -175,13 +227,33 @@ TEST_CASE("an identity belongs to one controller once it is enrolled") {
 }
 
 TEST_CASE("the wait doubles to a minute with jitter, and only a lasting link resets it") {
-  Backoff backoff;
+  Backoff backoff(30s);
   for (const Duration least : {250ms, 500ms, 1000ms, 2000ms, 4000ms, 8000ms, 16000ms, 30000ms}) {
     CHECK(backoff.Next(5s, 0) == least);
   }
   CHECK(backoff.Next(0s, 7'000'000'000) == 37s);
   CHECK(backoff.Next(0s, ~uint64_t{0}) < 60s);
   CHECK(backoff.Next(1h, 0) == 250ms);
+}
+
+TEST_CASE("2,000 agents that lose their controller at once return at under 500 a second") {
+  std::mt19937_64 random(1);
+  std::map<int64_t, int> in_second;
+  for (int agent = 0; agent < 2000; ++agent) ++in_second[Backoff(30s).Next(24h, random()) / 1s];
+  for (const auto& [second, agents] : in_second) CHECK(agents < 500);
+}
+
+TEST_CASE("a device with a heartbeat of an hour tries at most 40 times in a day offline") {
+  Backoff backoff(1h);
+  int tries = 0;
+  for (Duration time{0}; time < 24h; time += backoff.Next(0s, 0)) ++tries;
+  CHECK(tries <= 40);
+}
+
+TEST_CASE("a pause that the server asks for is kept, spread out, and at most two hours") {
+  CHECK(Backoff(30s).Next(0s, 0, 10s) == 10s);
+  CHECK(Backoff(30s).Next(0s, 7'000'000'000, 10s) == 17s);
+  CHECK(Backoff(30s).Next(0s, ~uint64_t{0}, 1000h) < 2h);
 }
 
 }  // namespace
