@@ -33,11 +33,11 @@ UPDATE runs SET sampled = windows_committed > 0;
 CREATE INDEX adopted_runs ON runs (agent, adopted) WHERE adopted IS NOT NULL;
 
 -- So that an agent which still has the windows of a deleted session does not bring it back.
-CREATE TABLE deleted_sessions (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE);
+CREATE TABLE tombstones (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE);
 CREATE TRIGGER remember_deleted_session AFTER DELETE ON sessions BEGIN
-  INSERT OR IGNORE INTO deleted_sessions (id) VALUES (old.id);
-  DELETE FROM deleted_sessions
-    WHERE position <= (SELECT max(position) FROM deleted_sessions) - 50000;
+  INSERT OR IGNORE INTO tombstones (id) VALUES (old.id);
+  DELETE FROM tombstones
+    WHERE position <= (SELECT max(position) FROM tombstones) - 50000;
 END;
 )sql";
 

@@ -162,7 +162,7 @@ class SqliteSessionStore final : public SessionStore {
   }
 
   Result<bool> WasSessionDeleted(std::string_view id) override {
-    return db_.Exists("deleted_sessions WHERE id = ?", id);
+    return db_.Exists("tombstones WHERE id = ?", id);
   }
 
   Result<int64_t> CountAdoptedRuns(std::string_view agent_id, WallTime since) override {
