@@ -1,52 +1,116 @@
-// The routes that give what sessions recorded.
+// The routes that give what sessions recorded: one session, or all in a range of time.
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "base/time_text.h"
 #include "controller/api/responses.h"
 #include "controller/api/routes.h"
 #include "controller/query/aggregate.h"
+#include "controller/query/history.h"
+#include "controller/query/merge_gate.h"
 #include "controller/sessions/sessions.h"
-#include "controller/sessions/state.h"
 #include "profile/formats/format.h"
 #include "profile/top.h"
+#include "profile/tree_json.h"
 
 namespace sonde {
 namespace {
 
-Result<View> ViewOf(const Call& call) {
-  return View::Parse({call.Query("where"), call.Query("by"), call.Query("call_site"),
-                      call.Query("max_nodes"), call.Query("value")});
+constexpr size_t kDefaultTreeNodes = 100'000;
+constexpr std::array<std::string_view, 6> kKinds = {"cpu",   "offcpu", "wall",
+                                                    "event", "alloc",  "heap"};
+
+enum class Scope { kSession, kHistory };
+enum class Shape { kProfile, kTop, kTree };
+
+Result<TimeRange> RangeOf(const Call& call, Scope scope) {
+  const WallTime now = call.services.now();
+  TimeRange range;
+  if (scope == Scope::kHistory) range.to = now;
+  if (const auto from = call.Query("from")) {
+    SONDE_ASSIGN(range.from, ParseTime(*from, now).Within("\"from\""));
+  } else if (scope == Scope::kHistory) {
+    return Fail(ErrorKind::kInvalid, R"("from" is needed, such as -1h or 2031-05-01T12:00:00Z)");
+  }
+  if (const auto to = call.Query("to")) {
+    SONDE_ASSIGN(range.to, ParseTime(*to, now).Within("\"to\""));
+  }
+  if (range.from < range.to) return range;
+  return Fail(ErrorKind::kInvalid, R"("from" must be before "to", and {} is not before {})",
+              FormatTime(range.from), FormatTime(range.to));
 }
 
-std::pair<std::string, std::string> CompleteHeader(const Session& session) {
-  return {"Sonde-Complete", Judge(session).complete ? "true" : "false"};
+Result<QueryResult> Run(const Call& call, Scope scope, const Query& query) {
+  if (scope == Scope::kSession) {
+    SONDE_ASSIGN(const Session session, call.services.sessions.Find(call.id));
+    return QuerySession(call.services.store, session, query);
+  }
+  const SessionChoice choice{call.Query("kind").value_or("cpu"), call.Query("event"),
+                             call.Query("plan")};
+  if (std::ranges::find(kKinds, choice.kind) == kKinds.end()) {
+    return Fail(ErrorKind::kInvalid, "\"kind\" must be cpu, offcpu, wall, event, alloc or heap");
+  }
+  return QueryHistory(call.services.store, choice, query);
 }
 
-// The only error of a view is a value that the profile lacks, which is the caller's mistake.
-template <typename T>
-Result<T> BlameCaller(Result<T> result) {
-  if (result) return result;
-  return Error{ErrorKind::kInvalid, result.error().message};
+Result<std::string> Render(QueryResult result, const View& view, Shape shape, Format format) {
+  View rest{.max_nodes = shape == Shape::kTop ? 0 : view.max_nodes, .value = view.value};
+  if (shape == Shape::kTree && rest.max_nodes == 0) rest.max_nodes = kDefaultTreeNodes;
+  SONDE_ASSIGN(const Profile shown, ApplyView(result.profile, rest));
+  result.profile = {};
+  if (shape == Shape::kProfile) return RenderApplied(shown, view, format);
+  if (shape == Shape::kTop) {
+    SONDE_ASSIGN(const Top top, ComputeTopOfApplied(shown, view.by));
+    return TopJson(top);
+  }
+  const FunctionTree tree(shown);
+  return TreeJson(shown, tree, std::move(result.bounds).Slack(shown, tree, view.call_site),
+                  view.by);
 }
 
-Status GetProfile(const Call& call) {
-  SONDE_ASSIGN(const View view, ViewOf(call));
+Status Answer(const Call& call, Scope scope, Shape shape) {
+  Query query{.wants_bounds = shape == Shape::kTree};
+  SONDE_ASSIGN(query.view,
+               View::Parse({call.Query("where"), call.Query("by"), call.Query("call_site"),
+                            call.Query("max_nodes"), call.Query("value")}));
+  SONDE_ASSIGN(query.range, RangeOf(call, scope));
   SONDE_ASSIGN(const Format format, FormatByName(call.Query("format").value_or("sonde")));
-  SONDE_ASSIGN(const Session session, call.services.sessions.Find(call.id));
-  SONDE_ASSIGN(const Profile whole, Aggregate(call.services.store, session, view.where));
-  SONDE_ASSIGN(const Profile shown, BlameCaller(ApplyView(whole, view)));
-  SONDE_ASSIGN(std::string bytes, RenderApplied(shown, view, format));
-  const std::string disposition =
-      fmt::format("attachment; filename=\"{}{}\"", session.record.id, FormatExtension(format));
+  SONDE_ASSIGN(QueryResult result, Run(call, scope, query));
+  HttpFields headers = {{"Sonde-Complete", result.complete ? "true" : "false"}};
+  SONDE_ASSIGN(std::string body, Render(std::move(result), query.view, shape, format));
+  if (shape != Shape::kProfile) return call.Answer(200, std::move(body), std::move(headers));
+  // An agent may have chosen the id.
+  std::string name = scope == Scope::kSession ? call.id : "query";
+  std::erase_if(name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '-' && c != '_'; });
+  headers.emplace_back("Content-Disposition",
+                       fmt::format("attachment; filename=\"{}{}\"", name, FormatExtension(format)));
   call.responder->Send(
-      BodyResponse(200, FormatMediaType(format), std::move(bytes),
-                   {{"Content-Disposition", disposition}, CompleteHeader(session)}));
+      BodyResponse(200, FormatMediaType(format), std::move(body), std::move(headers)));
   return {};
 }
 
-Status GetTop(const Call& call) {
-  SONDE_ASSIGN(const View view, ViewOf(call));
-  SONDE_ASSIGN(const Session session, call.services.sessions.Find(call.id));
-  SONDE_ASSIGN(const Profile whole, Aggregate(call.services.store, session, view.where));
-  SONDE_ASSIGN(const Top top, BlameCaller(ComputeTop(whole, view)));
-  return call.Answer(200, TopJson(top), {CompleteHeader(session)});
+template <Scope kScope, Shape kShape>
+Status Get(const Call& call) {
+  Status status;
+  if (call.services.merges.Run([&] { status = Answer(call, kScope, kShape); })) return status;
+  HttpResponse busy = ProblemResponse(
+      503, fmt::format("it is at its limit of {} queries at once", MergeGate::kAdmitted));
+  busy.headers.emplace_back("Retry-After", "1");
+  call.responder->Send(std::move(busy));
+  return {};
+}
+
+Route HeavyGet(std::string_view path, Status (*handle)(const Call&), std::string_view summary,
+               std::vector<Parameter> query) {
+  return {.method = "GET",
+          .path = path,
+          .role = Role::kViewer,
+          .handle = handle,
+          .success = 200,
+          .summary = summary,
+          .query = std::move(query),
+          .cost = Cost::kHeavy};
 }
 
 }  // namespace
@@ -57,25 +121,27 @@ std::vector<Route> ResultRoutes() {
       {"by", "string", "Label keys to group by, separated by commas"},
       {"call_site", "string", "Keeps the stacks that start with these functions: a;b;c"},
       {"max_nodes", "integer", "Cuts the tree to this many nodes"},
-      {"value", "string", "The value to show, such as samples"}};
+      {"value", "string", "The value to show, such as samples"},
+      {"from", "string", "Keeps the windows from this time: RFC 3339, or relative such as -1h"},
+      {"to", "string", "Keeps the windows before this time"}};
+  const std::vector<Parameter> history =
+      With(view, {{"kind", "string", "The sessions' kind; cpu by default"},
+                  {"event", "string", "The sessions' event"},
+                  {"plan", "string", "The id of the schedule or trigger that started them"}});
   const Parameter format = {"format", "string", "As for --format; sonde by default"};
   return {
-      {.method = "GET",
-       .path = "/api/v1/sessions/{id}/profile",
-       .role = Role::kViewer,
-       .handle = GetProfile,
-       .success = 200,
-       .summary = "Gives a session's merged profile",
-       .query = With(view, {format}),
-       .cost = Cost::kHeavy},
-      {.method = "GET",
-       .path = "/api/v1/sessions/{id}/top",
-       .role = Role::kViewer,
-       .handle = GetTop,
-       .success = 200,
-       .summary = "Gives a session's weight per function",
-       .query = view,
-       .cost = Cost::kHeavy},
+      HeavyGet("/api/v1/sessions/{id}/profile", Get<Scope::kSession, Shape::kProfile>,
+               "Gives a session's merged profile", With(view, {format})),
+      HeavyGet("/api/v1/sessions/{id}/top", Get<Scope::kSession, Shape::kTop>,
+               "Gives a session's weight per function", view),
+      HeavyGet("/api/v1/sessions/{id}/tree", Get<Scope::kSession, Shape::kTree>,
+               "Gives a session's call tree, with each node's bounds", view),
+      HeavyGet("/api/v1/profile", Get<Scope::kHistory, Shape::kProfile>,
+               "Gives the merged profile of a range of time", With(history, {format})),
+      HeavyGet("/api/v1/top", Get<Scope::kHistory, Shape::kTop>,
+               "Gives the weight per function in a range of time", history),
+      HeavyGet("/api/v1/tree", Get<Scope::kHistory, Shape::kTree>,
+               "Gives the call tree of a range of time, with each node's bounds", history),
   };
 }
 

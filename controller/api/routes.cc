@@ -18,7 +18,7 @@ std::span<const Route> Routes() {
   static const std::vector<Route> kRoutes = [] {
     std::vector<Route> all;
     for (const auto& topic : {OperationRoutes(), AgentRoutes(), SessionRoutes(), ResultRoutes(),
-                              PlanRoutes(), ImportRoutes(), TokenRoutes()})
+                              RefinementRoutes(), PlanRoutes(), ImportRoutes(), TokenRoutes()})
       all.insert(all.end(), topic.begin(), topic.end());
     return all;
   }();

@@ -3,6 +3,7 @@
 #include "controller/auth/credentials.h"
 #include "controller/fleet/registry.h"
 #include "controller/operations/metrics.h"
+#include "controller/query/merge_gate.h"
 #include "controller/sessions/sessions.h"
 #include "controller/sessions/uploads.h"
 
@@ -18,6 +19,7 @@ struct Services::Parts {
   Registry registry{store};
   Sessions sessions;
   Uploads uploads{store};
+  MergeGate merges;
 };
 
 Services::Services(Store& state, std::string pin, std::function<WallTime()> clock)
@@ -28,7 +30,8 @@ Services::Services(Store& state, std::string pin, std::function<WallTime()> cloc
       metrics(parts_->metrics),
       registry(parts_->registry),
       sessions(parts_->sessions),
-      uploads(parts_->uploads) {}
+      uploads(parts_->uploads),
+      merges(parts_->merges) {}
 
 Services::~Services() = default;
 

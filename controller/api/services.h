@@ -12,6 +12,7 @@ namespace sonde {
 
 class Credentials;
 class Metrics;
+class MergeGate;
 class Registry;
 class Sessions;
 class Store;
@@ -35,6 +36,7 @@ class Services {
   Registry& registry;
   Sessions& sessions;
   Uploads& uploads;
+  MergeGate& merges;
 };
 
 }  // namespace sonde
