@@ -163,6 +163,7 @@ void AddAgentsCommand(Command& sonde) {
   DeclareAgent(
       command.AddCommand("remove", "Revoke an agent and take it off the list; its results stay"),
       RunRemove);
+  AddRevokeAgentCommand(command);
 }
 
 }  // namespace sonde

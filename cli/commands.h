@@ -10,6 +10,7 @@ void AddDoctorCommand(Command& sonde);
 void AddTopCommand(Command& sonde);
 void AddConvertCommand(Command& sonde);
 void AddAgentsCommand(Command& sonde);
+void AddRevokeAgentCommand(Command& agents);
 void AddSessionCommand(Command& sonde);
 void AddQueryCommand(Command& sonde);
 void AddScheduleCommand(Command& sonde);

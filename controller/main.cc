@@ -8,6 +8,7 @@
 #include "base/size.h"
 #include "controller/operations/backup.h"
 #include "controller/serve.h"
+#include "controller/token_command.h"
 
 namespace sonde {
 namespace {
@@ -82,6 +83,7 @@ void AddServeOptions(Command& command) {
   command.AddOption("--heartbeat", "DURATION", &flags.heartbeat,
                     "Ping an agent that is silent this long, and drop it after as long again");
   command.AddOption("--log-level", "LEVEL", &flags.log_level, "debug, info, warning or error");
+  AddTrustOptions(command, &flags.options.trust);
   command.SetFooter(
       "Without a command it serves. The first start writes DIR/admin.token, DIR/agent.token and "
       "DIR/ca.pem.");
@@ -131,5 +133,6 @@ int main(int argc, char** argv) {
   sonde::AddServeOptions(line.root());
   sonde::AddBackupCommand(line.root());
   sonde::AddRestoreCommand(line.root());
+  sonde::AddTokenCommand(line.root());
   return line.Run(argc, argv);
 }

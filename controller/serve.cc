@@ -12,6 +12,7 @@
 #include "controller/api/request_metrics.h"
 #include "controller/api/router.h"
 #include "controller/auth/authority.h"
+#include "controller/auth/certificates.h"
 #include "controller/auth/credentials.h"
 #include "controller/operations/data_folder.h"
 #include "controller/sessions/sessions.h"
@@ -50,16 +51,6 @@ std::vector<std::string> CertificateHosts(const std::string& listen) {
   return hosts;
 }
 
-// Stored as one value, so that no crash can part the key from its certificate.
-Result<KeyPair> LoadAuthority(Store& store) {
-  SONDE_ASSIGN(const KeyPair fresh, CreateAuthority());
-  SONDE_ASSIGN(const auto pem,
-               store.credentials().SetOnce("authority", fresh.certificate + fresh.private_key));
-  const size_t key = pem.rfind("-----BEGIN ");
-  if (key == std::string::npos) return Fail("the stored certificate authority is damaged");
-  return KeyPair{pem.substr(0, key), pem.substr(key)};
-}
-
 Status PublishAuthority(const KeyPair& authority, const std::string& path) {
   const Result<std::string> present = ReadFile(path);
   if (present && *present == authority.certificate) return {};
@@ -92,11 +83,16 @@ void PassTimeUntilSignal(Services& services, const ControllerOptions& options,
                          const sigset_t& signals) {
   Retention retention(services.store.maintenance(), options.retention);
   std::vector<Chore> chores = {
+      {"look after tokens", [&] { return services.credentials.PassTime(WallNow()); }},
+      {"look after the certificate", [&] { return services.certificates.PassTime(WallNow()); }},
       {"expire runs", [&] { return services.sessions.PassTime(WallNow()); }},
       {"delete old sessions", [&] { return Retain(retention); }},
   };
   const timespec second{.tv_sec = 1};
-  while (sigtimedwait(&signals, nullptr, &second) < 0) {
+  while (true) {
+    const int signal = sigtimedwait(&signals, nullptr, &second);
+    if (signal == SIGINT || signal == SIGTERM) return;
+    if (signal == SIGHUP) ReplaceCertificates(services);
     for (Chore& chore : chores) chore.Do();
   }
 }
@@ -106,6 +102,7 @@ void PassTimeUntilSignal(Services& services, const ControllerOptions& options,
 Status Serve(const ControllerOptions& options) {
   sigset_t signals;
   sigemptyset(&signals);
+  sigaddset(&signals, SIGHUP);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
@@ -114,7 +111,7 @@ Status Serve(const ControllerOptions& options) {
 
   SONDE_ASSIGN(const UniqueFd lock, LockDataFolder(options.data));
   SONDE_ASSIGN(const auto store, OpenSqliteStore(DatabasePath(options.data)));
-  SONDE_ASSIGN(const KeyPair authority, LoadAuthority(*store));
+  SONDE_ASSIGN(const KeyPair authority, LoadAuthority(store->credentials()));
   SONDE_TRY(PublishAuthority(authority, options.data + "/ca.pem"));
   SONDE_ASSIGN(const std::string pin, PinOfCertificate(authority.certificate));
   Services services(*store, pin);
@@ -123,12 +120,11 @@ Status Serve(const ControllerOptions& options) {
   // Before any agent connects, so that none starts a run that expired while we were down.
   SONDE_TRY(services.sessions.PassTime(WallNow()));
 
-  SONDE_ASSIGN(const KeyPair certificate,
-               IssueServerCertificate(authority, CertificateHosts(options.listen), WallNow()));
+  SONDE_TRY(SetUpTrust(services, options.trust, authority, CertificateHosts(options.listen)));
+  const auto tls = [&services] { return services.certificates.Current().context; };
   const auto admit = [&services](const HttpRequest& head) { return Admit(services, head); };
   ServerOptions serving{.listen = options.listen,
-                        .certificate_chain = certificate.certificate,
-                        .private_key = certificate.private_key,
+                        .tls = tls,
                         .admit = admit,
                         .timeout = options.request_timeout,
                         .heartbeat = options.heartbeat};

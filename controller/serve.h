@@ -5,6 +5,7 @@
 
 #include "base/result.h"
 #include "controller/operations/retention.h"
+#include "controller/trust_setup.h"
 
 namespace sonde {
 
@@ -14,6 +15,7 @@ struct ControllerOptions {
   RetentionLimits retention;
   Duration request_timeout = std::chrono::seconds(30);
   Duration heartbeat = std::chrono::seconds(40);
+  TrustOptions trust;
 };
 
 // Prints its address once it listens, and returns after SIGINT or SIGTERM. Call it before any

@@ -136,7 +136,10 @@ class ListeningServer final : public Server {
 
 Result<std::unique_ptr<Server>> Server::Start(ServerOptions options) {
   const std::string context = "cannot listen on " + Printable(options.listen);
-  SONDE_ASSIGN(TlsContext tls, MakeServerContext(options.certificate_chain, options.private_key));
+  TlsContext tls;
+  if (!options.tls) {
+    SONDE_ASSIGN(tls, MakeServerContext(options.certificate_chain, options.private_key));
+  }
   SONDE_ASSIGN(auto loop, EventLoop::Create());
   auto server =
       std::make_unique<ListeningServer>(std::move(loop), std::move(options), std::move(tls));

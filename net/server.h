@@ -15,6 +15,8 @@
 #include "base/result.h"
 #include "net/http.h"
 
+struct ssl_ctx_st;
+
 namespace sonde {
 
 // Answers one request, now or later. Any thread may call it, even after the server has gone.
@@ -84,6 +86,8 @@ struct ServerOptions {
   std::string listen = "127.0.0.1:7420";  // HOST:PORT or [IPV6]:PORT. Port 0 takes a free one.
   std::string certificate_chain;          // PEM: the server's certificate, then its CA's.
   std::string private_key;                // PEM.
+  // In place of those two: asked for each connection, on the I/O thread. See net/tls.h.
+  std::function<std::shared_ptr<ssl_ctx_st>()> tls;
 
   // Decides on each request from its head alone. HEAD arrives as GET, and its body is not sent.
   std::function<Admission(const HttpRequest&)> admit;

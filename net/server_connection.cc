@@ -138,7 +138,8 @@ void ServerConnection::GiveUp() {
 
 void ServerConnection::OnProtocol(bool tls) {
   if (!tls) return StartRequest();
-  const Result<ssl_st*> server = NewServerTls(context_.tls);
+  const Result<ssl_st*> server =
+      NewServerTls(context_.options.tls ? context_.options.tls() : context_.tls);
   if (!server) return Close();
   channel_->StartTls(*server, Then([this] { StartRequest(); }));
 }

@@ -7,6 +7,7 @@
 
 #include <array>
 
+#include "base/byte_reader.h"
 #include "base/text.h"
 
 namespace sonde {
@@ -69,13 +70,34 @@ int VerifyByPin(X509_STORE_CTX* verification, void* pin) {
   return trusted ? 1 : 0;
 }
 
-// Where a context keeps the pin that it checks, so that both are freed together.
-int PinSlot() {
-  const auto release = [](void*, void* pin, CRYPTO_EX_DATA*, int, long, void*) {
-    delete static_cast<std::string*>(pin);
+// Gives `value` to `context` for its callbacks, so that both are freed together.
+template <typename T>
+Result<T*> Attach(SSL_CTX* context, T value) {
+  const auto release = [](void*, void* kept, CRYPTO_EX_DATA*, int, long, void*) {
+    delete static_cast<T*>(kept);
   };
   static const int slot = SSL_CTX_get_ex_new_index(0, nullptr, nullptr, nullptr, release);
-  return slot;
+  auto kept = std::make_unique<T>(std::move(value));
+  if (SSL_CTX_set_ex_data(context, slot, kept.get()) != 1) {
+    return Fail("cannot set up TLS: {}", TakeReason());
+  }
+  return kept.release();
+}
+
+// ALPN names, each after its length. No server selects the first, which is only a sign.
+constexpr std::string_view kPinnedProtocols = "\x09sonde-pin\x08http/1.1";
+
+int ChooseCertificate(SSL* tls, int*, void* for_pinned) {
+  const unsigned char* list = nullptr;
+  size_t size = 0;
+  if (SSL_client_hello_get0_ext(tls, TLSEXT_TYPE_application_layer_protocol_negotiation, &list,
+                                &size) == 1 &&
+      AsText({list, size}).ends_with(kPinnedProtocols)) {
+    // A copy, since the switch may free the context that holds it.
+    const TlsContext context = *static_cast<const TlsContext*>(for_pinned);
+    if (SSL_set_SSL_CTX(tls, context.get()) == nullptr) return SSL_CLIENT_HELLO_ERROR;
+  }
+  return SSL_CLIENT_HELLO_SUCCESS;
 }
 
 Result<TlsContext> NewContext(const SSL_METHOD* method) {
@@ -108,11 +130,12 @@ Status SetTrust(SSL_CTX* context, const Trust& trust) {
   if (trust.pin.empty()) {
     return Fail(ErrorKind::kInvalid, "there is no pin to know the server by; pass a token or --ca");
   }
-  auto pin = std::make_unique<std::string>(trust.pin);
-  if (SSL_CTX_set_ex_data(context, PinSlot(), pin.get()) != 1) {
+  SONDE_ASSIGN(std::string * pin, Attach(context, trust.pin));
+  SSL_CTX_set_cert_verify_callback(context, VerifyByPin, pin);
+  if (SSL_CTX_set_alpn_protos(context, AsBytes(kPinnedProtocols).data(), kPinnedProtocols.size()) !=
+      0) {
     return Fail("cannot set up TLS: {}", TakeReason());
   }
-  SSL_CTX_set_cert_verify_callback(context, VerifyByPin, pin.release());
   return {};
 }
 
@@ -126,14 +149,19 @@ Result<std::string> PinOfCertificate(std::string_view pem) {
 }
 
 Result<TlsContext> MakeServerContext(std::string_view certificate_chain,
-                                     std::string_view private_key) {
+                                     std::string_view private_key, TlsContext for_pinned) {
+  ERR_clear_error();
   SONDE_ASSIGN(TlsContext context, NewContext(TLS_server_method()));
   const Source chain = SourceOf(certificate_chain);
   const Certificate leaf = NextCertificate(chain.get());
   bool usable = leaf && SSL_CTX_use_certificate(context.get(), leaf.get()) == 1;
   while (usable) {
     const Certificate issuer = NextCertificate(chain.get());
-    if (!issuer) break;
+    if (!issuer) {
+      // Anything but the end of the text is damage, such as that of a file that is half written.
+      usable = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+      break;
+    }
     usable = SSL_CTX_add1_chain_cert(context.get(), issuer.get()) == 1;
   }
   if (!usable) return Fail(ErrorKind::kInvalid, "cannot use the certificate: {}", TakeReason());
@@ -143,6 +171,10 @@ Result<TlsContext> MakeServerContext(std::string_view certificate_chain,
   if (!key || SSL_CTX_use_PrivateKey(context.get(), key.get()) != 1 ||
       SSL_CTX_check_private_key(context.get()) != 1) {
     return Fail(ErrorKind::kInvalid, "cannot use the private key: {}", TakeReason());
+  }
+  if (for_pinned) {
+    SONDE_ASSIGN(TlsContext * other, Attach(context.get(), std::move(for_pinned)));
+    SSL_CTX_set_client_hello_cb(context.get(), ChooseCertificate, other);
   }
   return context;
 }

@@ -15,8 +15,9 @@ namespace sonde {
 
 using TlsContext = std::shared_ptr<ssl_ctx_st>;
 
+// With `for_pinned`, that serves the clients that say (by ALPN) that they go by a pin.
 Result<TlsContext> MakeServerContext(std::string_view certificate_chain,
-                                     std::string_view private_key);
+                                     std::string_view private_key, TlsContext for_pinned = nullptr);
 
 // Each is for Channel::StartTls, which takes it over.
 Result<ssl_st*> NewServerTls(const TlsContext& context);

@@ -3,6 +3,8 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "controller/auth/credentials.h"
+#include "controller/auth/enrolment.h"
 #include "controller/fleet/agents.h"
 #include "controller/fleet/registry.h"
 #include "controller/query/refinements.h"
@@ -21,6 +23,9 @@ class AgentLink final : public WebSocketHandler {
 
   void OnOpen(std::shared_ptr<WebSocketPeer> peer) override {
     connection_ = std::make_shared<Connection>(std::move(peer));
+    lease_ = services_.credentials.leases().Hold(
+        {caller_.secret_hash, caller_.expires,
+         [connection = connection_](const std::string&) { connection->Close(); }});
   }
 
   void OnMessage(std::string bytes) override {
@@ -64,7 +69,14 @@ class AgentLink final : public WebSocketHandler {
     if (std::holds_alternative<link::Unknown>(message)) return {};
     const auto* hello = std::get_if<link::Hello>(&message);
     if (hello == nullptr) return Fail(ErrorKind::kInvalid, "the first message must be a Hello");
-    SONDE_ASSIGN(const Arrival arrival, ArrivalOf(*hello));
+    SONDE_ASSIGN(Arrival arrival, ArrivalOf(*hello));
+    // From here on the link stands on the agent's own secret, whatever opened it.
+    const auto dismiss = [connection = connection_](const std::string& why) {
+      connection->Send(link::Problem{link::Problem::Code::kRefused, why});
+      connection->Close();
+    };
+    lease_ = services_.credentials.leases().Hold({arrival.secret_hash, std::nullopt, dismiss});
+    SONDE_TRY(AdmitAgent(services_.store, caller_, arrival));
     SONDE_ASSIGN(agent_id_, services_.registry.Connect(arrival, connection_));
     title_ = fmt::format("agent {} ({})", Quote(hello->name), agent_id_);
     Log(LogLevel::kInfo, "{} connected", title_);
@@ -131,6 +143,7 @@ class AgentLink final : public WebSocketHandler {
   Services& services_;
   const Caller caller_;
   std::shared_ptr<Connection> connection_;
+  Lease lease_;
   std::string agent_id_;  // Empty until its Hello is accepted.
   std::string title_ = "a new agent";
 };

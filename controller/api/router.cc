@@ -2,9 +2,11 @@
 
 #include "base/text.h"
 #include "controller/api/agent_link.h"
+#include "controller/api/audited_call.h"
 #include "controller/api/responses.h"
 #include "controller/api/routes.h"
 #include "controller/auth/credentials.h"
+#include "controller/auth/sign_in_limit.h"
 #include "net/url.h"
 #include "schema/link_message.h"
 
@@ -65,6 +67,57 @@ Status CheckRole(Role held, Role needed) {
               NameOf(needed), NameOf(held));
 }
 
+HttpResponse Refuse(Services& services, const HttpRequest& head, const SignIn& sign_in) {
+  // 403 tells an agent not to try its join token.
+  if (sign_in.verdict == SignIn::Verdict::kRevokedAgent)
+    return ProblemResponse(403, sign_in.refusal);
+  // Only guesses are limited, so a neighbour behind the same address cannot lock anyone out.
+  const std::optional<Duration> wait = sign_in.verdict == SignIn::Verdict::kUnknown
+                                           ? services.sign_ins.CountFailure(head.peer, BootNow())
+                                           : std::nullopt;
+  if (!wait) return ProblemResponse(401, sign_in.refusal);
+  const int64_t seconds = std::chrono::ceil<std::chrono::seconds>(*wait).count();
+  HttpResponse response = ProblemResponse(
+      429,
+      fmt::format(
+          "too many unknown tokens have come from this address; check yours, and try again in {} s",
+          seconds));
+  response.headers.emplace_back("Retry-After", std::to_string(seconds));
+  return response;
+}
+
+// Makes the call's answer a 401 if its token lapses first.
+void HoldLease(Call& call) {
+  struct Held {
+    std::shared_ptr<Responder> responder;
+    Lease lease;
+  };
+  const auto end = [responder = call.responder](const std::string& why) {
+    responder->Send(ProblemResponse(401, why));
+  };
+  const auto held = std::make_shared<Held>(
+      Held{call.responder, call.services.credentials.leases().Hold(
+                               {call.caller.secret_hash, call.caller.expires, end})});
+  call.responder = std::shared_ptr<Responder>(held, held->responder.get());
+}
+
+Status Handle(const Route& route, Call& call) {
+  if (route.role) {
+    // A change that has begun goes on, so its caller should hear how it ended.
+    if (route.audit.empty()) HoldLease(call);
+    // Again, since a body can take long to arrive.
+    SONDE_ASSIGN(const SignIn sign_in,
+                 call.services.credentials.Authenticate(BearerToken(call.request).value_or(""),
+                                                        call.services.now()));
+    if (sign_in.verdict != SignIn::Verdict::kAccepted) {
+      call.responder->Send(ProblemResponse(401, sign_in.refusal));
+      return {};
+    }
+  }
+  if (!route.audit.empty()) SONDE_TRY(BeginAudit(route, call));
+  return route.handle(call);
+}
+
 Result<Admission> Decide(Services& services, const HttpRequest& head) {
   SONDE_ASSIGN(const RequestTarget target, ParseTarget(head.target));
   const Match match = FindRoute(head.method, target.segments);
@@ -75,9 +128,9 @@ Result<Admission> Decide(Services& services, const HttpRequest& head) {
   if (route == nullptr || route->role) {
     const std::optional<std::string_view> token = BearerToken(head);
     if (!token) return ProblemResponse(401, "send a token, as in \"Authorization: Bearer TOKEN\"");
-    SONDE_ASSIGN(const auto caller, services.credentials.Authenticate(*token));
-    if (!caller) return ProblemResponse(401, "this controller does not know the token");
-    call.caller = *caller;
+    SONDE_ASSIGN(const SignIn sign_in, services.credentials.Authenticate(*token, services.now()));
+    if (sign_in.verdict != SignIn::Verdict::kAccepted) return Refuse(services, head, sign_in);
+    call.caller = sign_in.caller;
     call.caller.address = head.peer;
   }
   if (route == nullptr) return NoRoute(match);
@@ -98,10 +151,10 @@ Result<Admission> Decide(Services& services, const HttpRequest& head) {
     Call admitted = std::move(call);
     admitted.request = std::move(request);
     admitted.responder = std::move(responder);
-    const Status handled = route->handle(admitted);
+    const Status handled = Handle(*route, admitted);
     if (!handled) admitted.responder->Send(ErrorResponse(handled.error()));
   };
-  return AcceptRequest{handle, route->role ? route->max_body : 0};
+  return AcceptRequest{handle, route->role ? route->max_body : 0, route->cost == Cost::kHeavy};
 }
 
 }  // namespace

@@ -63,6 +63,8 @@ std::vector<Route> RefinementRoutes();
 std::vector<Route> PlanRoutes();
 std::vector<Route> ImportRoutes();
 std::vector<Route> TokenRoutes();
+std::vector<Route> AuditRoutes();
+std::vector<Route> CertificateRoutes();
 
 // All of them.
 std::span<const Route> Routes();

@@ -1,6 +1,8 @@
 #include "controller/api/services.h"
 
+#include "controller/auth/certificates.h"
 #include "controller/auth/credentials.h"
+#include "controller/auth/sign_in_limit.h"
 #include "controller/fleet/registry.h"
 #include "controller/operations/metrics.h"
 #include "controller/query/merge_gate.h"
@@ -16,6 +18,8 @@ struct Services::Parts {
   Store& store;
   Credentials credentials;
   Metrics metrics;
+  Certificates certificates;
+  SignInLimit sign_ins;
   Registry registry{store};
   Sessions sessions;
   Uploads uploads{store};
@@ -28,6 +32,8 @@ Services::Services(Store& state, std::string pin, std::function<WallTime()> cloc
       store(state),
       credentials(parts_->credentials),
       metrics(parts_->metrics),
+      certificates(parts_->certificates),
+      sign_ins(parts_->sign_ins),
       registry(parts_->registry),
       sessions(parts_->sessions),
       uploads(parts_->uploads),

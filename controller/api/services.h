@@ -10,11 +10,13 @@
 
 namespace sonde {
 
+class Certificates;
 class Credentials;
 class Metrics;
 class MergeGate;
 class Registry;
 class Sessions;
+class SignInLimit;
 class Store;
 class Uploads;
 
@@ -33,6 +35,8 @@ class Services {
   Store& store;
   Credentials& credentials;
   Metrics& metrics;
+  Certificates& certificates;
+  SignInLimit& sign_ins;
   Registry& registry;
   Sessions& sessions;
   Uploads& uploads;

@@ -4,11 +4,14 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
+#include <algorithm>
+#include <array>
 #include <memory>
 
 #include "base/byte_reader.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "controller/store/credential_store.h"
 
 namespace sonde {
 namespace {
@@ -92,6 +95,13 @@ Result<KeyPair> ToPem(X509* certificate, EVP_PKEY* key) {
   return KeyPair{TextOf(certificate_text), TextOf(key_text)};
 }
 
+WallTime TimeOf(const ASN1_TIME* time) {
+  constexpr time_t kLatest = 9'000'000'000;  // WallTime ends in 2262.
+  tm parts{};
+  ASN1_TIME_to_tm(time, &parts);
+  return WallTime(std::chrono::seconds(std::clamp<time_t>(timegm(&parts), -kLatest, kLatest)));
+}
+
 }  // namespace
 
 Result<KeyPair> CreateAuthority() {
@@ -108,6 +118,25 @@ Result<KeyPair> CreateAuthority() {
                   X509_sign(ca, key.get(), EVP_sha256()) > 0;
   if (!ok) return OpenSslError("cannot create the certificate authority");
   return ToPem(ca, key.get());
+}
+
+// Stored as one value, so that no crash can part the key from its certificate.
+Result<KeyPair> LoadAuthority(CredentialStore& store) {
+  SONDE_ASSIGN(const KeyPair fresh, CreateAuthority());
+  SONDE_ASSIGN(const auto pem, store.SetOnce("authority", fresh.certificate + fresh.private_key));
+  const size_t key = pem.rfind("-----BEGIN ");
+  if (key == std::string::npos) return Fail("the stored certificate authority is damaged");
+  return KeyPair{pem.substr(0, key), pem.substr(key)};
+}
+
+Result<CertificateFacts> DescribeCertificate(const std::string& pem) {
+  const Certificate certificate(PEM_read_bio_X509(Reading(pem).get(), nullptr, nullptr, nullptr));
+  std::array<uint8_t, SHA256_DIGEST_LENGTH> digest{};
+  if (!certificate || X509_digest(certificate.get(), EVP_sha256(), digest.data(), nullptr) != 1) {
+    return OpenSslError("cannot read the certificate");
+  }
+  return CertificateFacts{ToHex(AsText(digest)), TimeOf(X509_get0_notBefore(certificate.get())),
+                          TimeOf(X509_get0_notAfter(certificate.get()))};
 }
 
 Result<KeyPair> IssueServerCertificate(const KeyPair& authority,

@@ -10,13 +10,27 @@
 
 namespace sonde {
 
+class CredentialStore;
+
 // Both in PEM.
 struct KeyPair {
   std::string certificate;
   std::string private_key;
 };
 
+struct CertificateFacts {
+  std::string fingerprint;  // SHA-256, in hexadecimal.
+  WallTime starts;
+  WallTime expires;
+};
+
 Result<KeyPair> CreateAuthority();
+
+// The stored one, which the first call creates.
+Result<KeyPair> LoadAuthority(CredentialStore& store);
+
+// Of the first certificate in `pem`.
+Result<CertificateFacts> DescribeCertificate(const std::string& pem);
 
 // A new key, and a certificate for `hosts` (names or IP addresses) followed by the authority's.
 Result<KeyPair> IssueServerCertificate(const KeyPair& authority,

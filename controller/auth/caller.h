@@ -1,6 +1,7 @@
 // Who is on the other end of a request or a link.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "controller/store/credential_store.h"
@@ -13,6 +14,7 @@ struct Caller {
   std::string secret_hash;
   std::string token_name;
   std::string address;  // Where it connects from.
+  std::optional<WallTime> expires;
 };
 
 }  // namespace sonde

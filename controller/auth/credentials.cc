@@ -2,32 +2,67 @@
 
 #include <unistd.h>
 
+#include <utility>
+
 #include "base/file.h"
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "controller/store/fleet_store.h"
+#include "controller/auth/audit.h"
 #include "net/token.h"
 
 namespace sonde {
+namespace {
+
+constexpr size_t kMaxNameSize = 255;
+constexpr Duration kAuditKept = std::chrono::days(400);
+
+}  // namespace
 
 bool Permits(Role held, Role needed) {
   return needed == Role::kAgent ? held == Role::kAgent : held >= needed;
 }
 
-Result<std::optional<Caller>> Credentials::Authenticate(std::string_view text) const {
-  const Result<Token> token = ParseToken(text);
-  if (!token || token->pin != pin_) return std::nullopt;
-  const std::string hash = HashSecret(token->secret);
-  SONDE_ASSIGN(const auto record, store_.credentials().FindToken(hash));
-  if (record) return Caller{record->role, record->id, hash};
-  SONDE_ASSIGN(const bool enrolled, store_.fleet().IsAgentSecret(hash));
-  if (enrolled) return Caller{.role = Role::kAgent, .secret_hash = hash};
-  return std::nullopt;
+std::optional<std::string> Lapse(const TokenRecord& token, WallTime now) {
+  if (token.revoked) {
+    return fmt::format("the token was revoked at {}; ask for a new one",
+                       FormatTime(*token.revoked));
+  }
+  const std::optional<WallTime> expires = token.limits.expires;
+  if (!expires || now < *expires) return std::nullopt;
+  return fmt::format("the token expired at {}; ask for a new one", FormatTime(*expires));
 }
 
-Result<IssuedToken> Credentials::Issue(Role role, std::string name, WallTime now) const {
+Result<SignIn> Credentials::Authenticate(std::string_view text, WallTime now) {
+  using enum SignIn::Verdict;
+  const Result<Token> token = ParseToken(text);
+  if (!token || token->pin != pin_) return SignIn();
+  const std::string hash = HashSecret(token->secret);
+  SONDE_ASSIGN(const auto record, store_.credentials().FindToken(hash));
+  if (record) {
+    if (auto lapse = Lapse(*record, now)) return SignIn{kLapsed, *std::move(lapse)};
+    const std::lock_guard lock(mutex_);
+    last_uses_[record->id] = now;
+    return SignIn{
+        kAccepted, "", {record->role, record->id, hash, record->name, "", record->limits.expires}};
+  }
+  SONDE_ASSIGN(const auto enrolment, store_.credentials().FindEnrolment(hash));
+  if (!enrolment) return SignIn();
+  if (enrolment->revoked) return SignIn{kRevokedAgent, std::string(kAgentRevoked)};
+  return SignIn{kAccepted, "", {.role = Role::kAgent, .secret_hash = hash}};
+}
+
+Result<IssuedToken> Credentials::Issue(Role role, std::string name, WallTime now,
+                                       TokenLimits limits) const {
+  if (name.size() > kMaxNameSize || ForAudit(name) != name) {
+    return Fail(ErrorKind::kInvalid, "\"name\" can have at most {} bytes of UTF-8, and no token",
+                kMaxNameSize);
+  }
+  if (role != Role::kAgent && (limits.max_uses || !limits.labels.empty())) {
+    return Fail(ErrorKind::kInvalid, "only a token with the agent role has uses and labels");
+  }
   IssuedToken token = Make(ToHex(RandomBytes(8)), role, std::move(name), now);
+  token.record.limits = std::move(limits);
   SONDE_ASSIGN(const bool added, store_.credentials().AddToken(token.record));
   if (!added) return Fail(ErrorKind::kUnavailable, "the new token's id is taken; try again");
   return token;
@@ -36,7 +71,7 @@ Result<IssuedToken> Credentials::Issue(Role role, std::string name, WallTime now
 Status Credentials::IssueFirstTokens(const std::string& directory, WallTime now) const {
   for (const Role role : {Role::kAgent, Role::kAdmin}) {
     const std::string id(NameOf(role));
-    SONDE_ASSIGN(const bool issued, store_.credentials().HasToken(id));
+    SONDE_ASSIGN(const auto issued, store_.credentials().FindTokenById(id));
     if (issued) continue;
     // The file comes first: after a crash in between, the next start replaces it. The other order
     // could leave a token that nobody has.
@@ -52,6 +87,70 @@ Status Credentials::IssueFirstTokens(const std::string& directory, WallTime now)
     }
   }
   return {};
+}
+
+Result<TokenRecord> Credentials::Find(std::string_view id) {
+  SONDE_ASSIGN(auto token, store_.credentials().FindTokenById(id));
+  if (!token) {
+    return Fail(ErrorKind::kNotFound, "no token has the id {}; `sonde token list` shows them",
+                Quote(ForAudit(id)));
+  }
+  AddLastUse(*token);
+  return *std::move(token);
+}
+
+Result<std::vector<TokenRecord>> Credentials::List(int64_t position, int64_t limit) {
+  SONDE_ASSIGN(auto tokens, store_.credentials().ListTokens(position, limit));
+  for (TokenRecord& token : tokens) AddLastUse(token);
+  return tokens;
+}
+
+Result<size_t> Credentials::RevokeToken(std::string_view id, bool with_agents, WallTime now) {
+  SONDE_ASSIGN(const TokenRecord token, Find(id));
+  if (with_agents && token.role != Role::kAgent) {
+    return Fail(ErrorKind::kInvalid, "only a token with the agent role has agents to revoke");
+  }
+  std::vector<std::string> agents;
+  SONDE_TRY(store_.credentials().Transact([&]() -> Status {
+    if (with_agents) {
+      SONDE_ASSIGN(agents, store_.credentials().RevokeAgentsOf(id, now));
+    }
+    return store_.credentials().RevokeToken(id, now);
+  }));
+  leases_.End({token.secret_hash}, "the token has been revoked");
+  leases_.End({agents.begin(), agents.end()}, std::string(kAgentRevoked));
+  return agents.size();
+}
+
+Status Credentials::RevokeAgent(std::string_view id, WallTime now) {
+  SONDE_ASSIGN(const auto hashes, store_.credentials().RevokeAgent(id, now));
+  leases_.End({hashes.begin(), hashes.end()}, std::string(kAgentRevoked));
+  return {};
+}
+
+Status Credentials::PassTime(WallTime now) {
+  leases_.EndExpired(now);
+  std::unique_lock lock(mutex_);
+  if (std::chrono::abs(now - tidied_) < std::chrono::minutes(1)) return {};
+  const WallTime before = std::exchange(tidied_, now);
+  const std::map<std::string, WallTime> uses = last_uses_;
+  lock.unlock();
+  SONDE_TRY(store_.credentials().Transact([&]() -> Status {
+    for (const auto& [id, time] : uses) SONDE_TRY(store_.credentials().SetLastUse(id, time));
+    // By the earlier of two readings, so that one wild reading of the clock deletes nothing.
+    return store_.credentials().audit().Forget(std::min(before, now) - kAuditKept);
+  }));
+  lock.lock();
+  for (const auto& [id, time] : uses) {
+    if (last_uses_[id] == time) last_uses_.erase(id);
+  }
+  return {};
+}
+
+void Credentials::AddLastUse(TokenRecord& token) {
+  const std::lock_guard lock(mutex_);
+  const auto found = last_uses_.find(token.id);
+  if (found != last_uses_.end()) token.last_used = found->second;
 }
 
 IssuedToken Credentials::Make(std::string id, Role role, std::string name, WallTime now) const {

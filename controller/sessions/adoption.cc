@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "controller/auth/audit.h"
 #include "controller/sessions/overlap.h"
 #include "controller/sessions/request.h"
 #include "controller/sessions/uploads.h"
@@ -65,6 +66,22 @@ Status Place(Store& store, const AgentRecord& agent, const link::Origin& origin,
   return {};
 }
 
+Status Audit(CredentialStore& credentials, const SessionRun& adopted, WallTime now) {
+  const auto& [session, run] = adopted;
+  SONDE_ASSIGN(const auto token, credentials.FindTokenById(session.created_by));
+  AuditEntry entry =
+      EntryOf({.token_id = session.created_by, .token_name = token ? token->name : ""},
+              "session.adopt", session.id,
+              fmt::format("agent_id={} origin={} plan={} kind={} target={} {}", run.agent_id,
+                          session.origin.kind, ForAudit(session.origin.name),
+                          ForAudit(session.request.kind), session.request.target,
+                          ForAudit(session.request.target_value)),
+              now);
+  entry.status = 201;
+  SONDE_TRY(credentials.audit().Add(entry));
+  return {};
+}
+
 }  // namespace
 
 WallTime EstimateStart(const link::Origin& origin, std::optional<Duration> skew, WallTime latest) {
@@ -112,7 +129,11 @@ Result<std::string> Adopt(Store& store, const std::string& agent_id, const std::
     return other.origin.kind == kRecovered && record->origin.kind == kRecovered &&
            other.request == record->request;
   };
-  SONDE_ASSIGN(const bool added, store.sessions().AdoptRun(adopted, now, may_join));
+  bool added = false;
+  SONDE_TRY(store.credentials().Transact([&]() -> Status {
+    SONDE_ASSIGN(added, store.sessions().AdoptRun(adopted, now, may_join));
+    return added ? Audit(store.credentials(), adopted, now) : Status();
+  }));
   return added ? "" : "the agent has no run in that session";
 }
 
