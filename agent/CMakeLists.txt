@@ -20,6 +20,6 @@ sonde_library(sonde_agent
 
 if(SONDE_BUILD_AGENT)
   sonde_program(sonde-agent
-    SOURCES main.cc
+    SOURCES main.cc configured_plans.cc
     PRIVATE sonde_agent sonde_command_line sonde_console_log sonde_recorder sonde_samplers)
 endif()
