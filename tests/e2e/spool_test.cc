@@ -4,7 +4,6 @@
 #include <sys/mount.h>
 
 #include <boost/json/serialize.hpp>
-#include <csignal>
 #include <filesystem>
 #include <fstream>
 
@@ -50,6 +49,10 @@ class SpoolTest : public Fleet {
   void AwaitPending(int64_t windows) const {
     REQUIRE(
         WaitUntil([&] { return Ask("SELECT count(*) FROM windows WHERE state = 0") >= windows; }));
+  }
+
+  void AwaitAcknowledged() const {
+    REQUIRE(WaitUntil([&] { return Ask("SELECT count(*) FROM windows WHERE state != 1") == 0; }));
   }
 
   void EndRun() {
@@ -199,6 +202,8 @@ TEST_CASE_METHOD(SpoolTest, "a spent budget holds uploads across a restart, but 
         200);
   CHECK(Windows(id, "committed") == committed);
   StartAgent("a", kSmall);
+  // A cancelled session ends when its agent goes offline, and takes its windows even so.
+  AwaitAcknowledged();
   CheckDelivered(id);
 }
 
@@ -227,7 +232,7 @@ TEST_CASE_METHOD(SpoolTest, "a window counts once, however it is imported and up
   CheckDelivered(id);
   CHECK_THAT(Sonde({"spool", "import", bundle_}).err, Has(": 0 new"));
   StartAgent("a", kSmall);
-  REQUIRE(WaitUntil([&] { return Ask("SELECT count(*) FROM windows WHERE state != 1") == 0; }));
+  AwaitAcknowledged();
   CheckDelivered(id);
 }
 
