@@ -7,11 +7,13 @@
 #include <csignal>
 
 #include "agent/agent.h"
+#include "agent/configured_plans.h"
 #include "agent/recorder/sampler_registry.h"
 #include "agent/samplers/host_samplers.h"
 #include "agent/spool/folder_lock.h"
 #include "base/command_line.h"
 #include "base/console_log.h"
+#include "base/size.h"
 #include "base/text.h"
 #include "net/token.h"
 
@@ -33,6 +35,10 @@ struct Flags {
   std::string heartbeat = FormatDuration(options.link.heartbeat);
   std::string window = FormatDuration(options.window);
   int64_t spool_mib = options.spool_bytes >> 20;
+  std::string spool_age = FormatDuration(options.spool_age);
+  std::optional<std::string> daily_bytes;
+  std::vector<ConfigTable> schedules;
+  std::vector<ConfigTable> triggers;
   std::string log_level = "info";
 };
 
@@ -71,6 +77,12 @@ Result<std::vector<std::string>> ParseKinds(std::string_view text) {
   return kinds;
 }
 
+Result<int64_t> ParseDailyBytes(std::string_view text) {
+  SONDE_ASSIGN(const int64_t bytes, ParseSize(text).Within("--daily-bytes"));
+  if (bytes == 0 || bytes >= 1024) return bytes;
+  return Fail(ErrorKind::kInvalid, "--daily-bytes must be at least 1KiB, or 0 for no limit");
+}
+
 Result<AgentOptions> ToOptions(const Flags& flags) {
   AgentOptions options = flags.options;
   if (options.data.empty()) return Fail(ErrorKind::kInvalid, "--data must name a folder");
@@ -97,6 +109,10 @@ Result<AgentOptions> ToOptions(const Flags& flags) {
                ParseDurationOption("--max-duration", flags.max_duration, 1ms, 365 * 24h));
   SONDE_ASSIGN(options.window, ParseDurationOption("--window", flags.window, 100ms, 1h));
   options.spool_bytes = flags.spool_mib << 20;
+  SONDE_ASSIGN(options.spool_age,
+               ParseDurationOption("--spool-age", flags.spool_age, 0s, 3650 * 24h));
+  SONDE_ASSIGN(options.daily_bytes, ParseDailyBytes(flags.daily_bytes.value_or("0")));
+  SONDE_ASSIGN(options.plans, ToPlans(flags.schedules, flags.triggers));
   options.list_processes = ListProcesses;
   options.samplers = UsableSamplers();
   return options;
@@ -155,6 +171,9 @@ Result<int> Serve(const Flags& flags) {
 
 void AddOptions(Command& command, Flags& flags) {
   AgentOptions& options = flags.options;
+  command.AddConfigFile();
+  command.AddConfigTables("schedule", ScheduleKeys(), &flags.schedules);
+  command.AddConfigTables("trigger", TriggerKeys(), &flags.triggers);
   command.AddOption("--controller", "URL", &flags.controller, "Such as https://HOST:7420")
       .Environment("SONDE_CONTROLLER")
       .Required();
@@ -174,6 +193,10 @@ void AddOptions(Command& command, Flags& flags) {
                     "How long the link may be silent before a ping; raise it to save bytes");
   command.AddInteger("--spool-mib", &flags.spool_mib, kMinSpoolBytes >> 20, 1 << 20,
                      "The most that the spool may take on disk, in MiB");
+  command.AddOption("--spool-age", "DURATION", &flags.spool_age,
+                    "Drop windows after this much running time; 0s for never");
+  command.AddOption("--daily-bytes", "SIZE", &flags.daily_bytes,
+                    "Upload at most this much a day, such as 5MiB");
   command.AddOption("--window", "DURATION", &flags.window, "How often a run commits and uploads");
   command.AddOption("--log-level", "LEVEL", &flags.log_level, "debug, info, warning or error");
 
