@@ -12,7 +12,7 @@ BUILD_PACKAGES=(
 DEMO_PACKAGES=(golang-go)
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
-  git libc6-dbg catch2 librapidcheck-dev golang-go sqlite3 python3 curl openssl
+  git libc6-dbg catch2 librapidcheck-dev golang-go sqlite3 python3 curl jq openssl
   libgoogle-perftools-dev nginx-light tinyproxy-bin
   qemu-system-x86 busybox-static cpio lld mold dwz xz-utils libjemalloc2
 )

@@ -3,6 +3,7 @@
 #include <cctype>
 
 #include "base/version.h"
+#include "controller/api/answer_schemas.h"
 #include "controller/api/json_writing.h"
 
 namespace sonde {
@@ -18,6 +19,34 @@ json::object ParameterObject(const Parameter& parameter, std::string_view place)
           {"schema", json::object{{"type", parameter.type}}}};
 }
 
+json::object Content(std::string_view media_type, const json::object& schema) {
+  json::object content;
+  content[media_type] = json::object{{"schema", schema}};
+  return content;
+}
+
+json::object Response(std::string_view description, std::string_view media_type,
+                      std::string_view shape) {
+  return {
+      {"description", description},
+      {"content", Content(media_type, shape.empty() ? json::object() : SchemaReference(shape))}};
+}
+
+json::object Responses(const Route& route) {
+  json::object responses;
+  const std::string_view shape = AnswerOf(route.method, route.path);
+  responses[std::to_string(route.success)] =
+      route.handle == nullptr
+          ? json::object{{"description", "The connection becomes a WebSocket"}}
+          : Response("Success", shape.empty() ? "*/*" : "application/json", shape);
+  if (route.method == "POST" && route.path == "/api/v1/sessions") {
+    responses["200"] = Response("What a dry run would do", "application/json", "DryRun");
+  }
+  responses["default"] =
+      Response("An RFC 9457 problem document", "application/problem+json", "Problem");
+  return responses;
+}
+
 json::object BodyObject(const std::vector<Parameter>& fields) {
   json::object properties;
   for (const Parameter& field : fields) {
@@ -25,8 +54,7 @@ json::object BodyObject(const std::vector<Parameter>& fields) {
   }
   const json::object schema{
       {"type", "object"}, {"additionalProperties", false}, {"properties", properties}};
-  return {{"required", true},
-          {"content", json::object{{"application/json", json::object{{"schema", schema}}}}}};
+  return {{"content", Content("application/json", schema)}};
 }
 
 json::object Operation(const Route& route) {
@@ -39,15 +67,15 @@ json::object Operation(const Route& route) {
   }
   json::array security;
   if (route.role) security.emplace_back(json::object{{"token", json::array{NameOf(*route.role)}}});
-  json::object responses;
-  responses[std::to_string(route.success)] = json::object{{"description", "Success"}};
-  responses["default"] = json::object{{"description", "An RFC 9457 problem document"}};
 
   json::object operation{{"summary", route.summary},
                          {"security", security},
                          {"parameters", parameters},
-                         {"responses", responses}};
+                         {"responses", Responses(route)}};
   if (!route.body.empty()) operation["requestBody"] = BodyObject(route.body);
+  if (route.body_kind == BodyKind::kBytes) {
+    operation["requestBody"] = json::object{{"content", Content("application/octet-stream", {})}};
+  }
   return operation;
 }
 
@@ -61,10 +89,11 @@ std::string OpenApiJson(std::span<const Route> routes) {
     paths.emplace(route.path, json::object()).first->value().as_object()[method] = Operation(route);
   }
   const json::object schemes{{"token", json::object{{"type", "http"}, {"scheme", "bearer"}}}};
-  return JsonLine({{"openapi", "3.1.0"},
-                   {"info", json::object{{"title", "Sonde"}, {"version", Version()}}},
-                   {"components", json::object{{"securitySchemes", schemes}}},
-                   {"paths", std::move(paths)}});
+  return JsonLine(
+      {{"openapi", "3.1.0"},
+       {"info", json::object{{"title", "Sonde"}, {"version", Version()}}},
+       {"components", json::object{{"securitySchemes", schemes}, {"schemas", AnswerSchemas()}}},
+       {"paths", std::move(paths)}});
 }
 
 }  // namespace sonde

@@ -1,0 +1,163 @@
+#include <filesystem>
+#include <future>
+
+#include "base/sqlite.h"
+#include "controller/operations/retention.h"
+#include "controller/store/credential_store.h"
+#include "controller/store/maintenance_store.h"
+#include "controller/store/migrations.h"
+#include "controller/store/sqlite_store.h"
+#include "controller/store/window_store.h"
+#include "tests/support/files.h"
+#include "tests/support/test.h"
+
+namespace sonde {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr WallTime kNoon(12h);
+
+Result<RunProgress> Unchanged(const SessionRecord& /*session*/, const RunRecord& run) {
+  return run.progress;
+}
+
+struct History {
+  History() {
+    Must(store->fleet().ConnectAgent(
+        {.secret_hash = "hash", .join_token_id = "join", .new_id = "a", .connection = "first"}));
+  }
+
+  void Add(const std::string& id, WallTime created, int windows = 1, size_t bytes = 10) {
+    Must(store->sessions().AddSession({{.id = id, .created = created}, {{.agent_id = "a"}}}));
+    for (int i = 0; i < windows; ++i) {
+      Must(store->windows().CommitWindow({{"a", 1, ++sequence}, id}, std::string(bytes, 'x'),
+                                         Unchanged));
+    }
+  }
+
+  void End(const std::string& id, WallTime now) const {
+    Must(store->sessions().ChangeRun(
+        id, "a", [](const auto&, const auto&) { return RunProgress{.state = RunState::kDone}; }));
+    Must(store->maintenance().NoteEndedSessions(now));
+  }
+
+  // The ids of the sessions that are left, newest first.
+  std::string Retain(const RetentionLimits& limits, WallTime now) const {
+    Retention retention(store->maintenance(), limits);
+    while (Must(retention.Step(now))) continue;
+    std::string ids;
+    for (const Session& session : Must(store->sessions().ListSessions(INT64_MAX, 100)))
+      ids += session.record.id;
+    return ids;
+  }
+
+  TemporaryDirectory directory;
+  std::unique_ptr<Store> store = Must(OpenSqliteStore(directory / "db", {.sync = false}));
+  int64_t sequence = 0;
+};
+
+TEST_CASE_METHOD(History,
+                 "a session is deleted by its age since it ended, and never while under way") {
+  Add("w", kNoon);
+  Add("l", kNoon + 1h);
+  Add("e", kNoon + 2h);
+  End("e", kNoon + 3h);
+  End("l", kNoon + 72h);
+  CHECK(Retain({}, kNoon + 9000h) == "elw");
+  CHECK(Retain({.age = 80h}, kNoon + 82h) == "elw");
+  CHECK_FALSE(Must(store->maintenance().Horizon()));
+  CHECK(Retain({.age = 80h}, kNoon + 83h) == "lw");
+  CHECK(Retain({.age = 1s, .bytes = 1}, kNoon + 9000h) == "w");
+  CHECK(Must(store->maintenance().Horizon()) == kNoon + 2h);
+  const StoreCounts counts = Must(store->maintenance().Count());
+  CHECK(counts.sessions_deleted == 2);
+  CHECK(counts.windows == 1);
+  CHECK(counts.window_bytes == 10);
+  CHECK(counts.window_bytes_received == 30);
+}
+
+TEST_CASE_METHOD(History, "a limit of size deletes no more than it must, and the file shrinks") {
+  for (const char* id : {"1", "2", "3", "4", "5"}) {
+    Add(id, kNoon, 10, 100'000);
+    End(id, kNoon);
+  }
+  CHECK(Retain({.bytes = 2'800'000}, kNoon) == "54");
+  store.reset();
+  CHECK(std::filesystem::file_size(directory / "db") < 2'800'000);
+}
+
+TEST_CASE_METHOD(History, "a session vanishes whole, and a restart finishes freeing it") {
+  Add("s", kNoon, 450);
+  End("s", kNoon);
+  Must(store->maintenance().DeleteSession("s"));
+  CHECK_FALSE(Must(store->sessions().FindSession("s")));
+  CHECK(Must(store->maintenance().Reclaim()));
+  CHECK(Must(store->maintenance().Count()).windows == 250);
+  store.reset();
+  store = Must(OpenSqliteStore(directory / "db"));
+  Retain({}, kNoon);
+  Database database = Must(Database::Open(directory / "db"));
+  CHECK(Must(database.QueryInteger("SELECT count(*) FROM windows")) == 0);
+  CHECK(Must(database.QueryInteger("SELECT count(*) FROM pragma_foreign_key_check")) == 0);
+}
+
+TEST_CASE_METHOD(History,
+                 "each table that refers to a session has the column that retention goes by") {
+  Database database = Must(Database::Open(directory / "db"));
+  CHECK(Must(database.QueryInteger(
+            "SELECT count(*) FROM sqlite_schema t, pragma_foreign_key_list(t.name) k"
+            " WHERE k.\"table\" IN ('sessions', 'runs') AND NOT EXISTS"
+            " (SELECT 1 FROM pragma_table_info(t.name) WHERE name = 'session')")) == 0);
+}
+
+TEST_CASE_METHOD(History, "a read does not wait for a write, nor see half of it") {
+  Add("s", kNoon, 0);
+  std::future<Result<bool>> seen;
+  Must(store->windows().CommitWindow({{"a", 1, 1}, "s"}, "bytes",
+                                     [&](const auto&, const RunRecord& run) {
+                                       seen = std::async(std::launch::async, [&] {
+                                         return store->windows().HasWindow({"a", 1, 1});
+                                       });
+                                       CHECK(seen.wait_for(60s) == std::future_status::ready);
+                                       return run.progress;
+                                     }));
+  CHECK_FALSE(Must(seen.get()));
+  CHECK(Must(store->windows().HasWindow({"a", 1, 1})));
+}
+
+TEST_CASE("a database of format 2 opens whole") {
+  const TemporaryDirectory directory;
+  {
+    Database old = Must(Database::Open(directory / "db"));
+    Must(old.Migrate(kStoreApplicationId, StoreMigrations().first(2)));
+    Must(old.ExecuteScript(R"sql(
+      INSERT INTO settings VALUES ('authority', 'key');
+      INSERT INTO tokens VALUES ('admin', 'hash', 'admin', 'first', 5);
+      INSERT INTO agents (id, secret_hash, join_token, enrolled, name, labels, since)
+        VALUES ('a', 'secret', 'agent', 6, 'web', x'010000006b0100000076', 7);
+      INSERT INTO boots VALUES ('a', 'boot', 8);
+      INSERT INTO sessions VALUES (1, 's', '*', 'name', 'nginx', 'cpu', '', 'auto', 'both', 19, 10,
+        8192, NULL, 100, 'admin', 'key', 0);
+      INSERT INTO runs (session, agent, agent_name, agent_labels, state, ended, reason, finished,
+        windows_recorded, windows_committed) VALUES ('s', 'a', 'web', x'', 'done', 1, '', 1, 1, 1);
+      INSERT INTO windows VALUES ('a', 1, 2, 's', 100, 120, 0, x'00ff00');)sql"));
+  }
+  const auto store = Must(OpenSqliteStore(directory / "db"));
+  CHECK(Must(store->credentials().SetOnce("authority", "other")) == "key");
+  CHECK(Must(store->credentials().FindToken("hash")).value().role == Role::kAdmin);
+  CHECK(Must(store->fleet().FindAgent("a")).value().facts.labels == AgentLabels{{"k", "v"}});
+  CHECK(Must(store->fleet().FindBoot("a", "boot")) == WallTime(8ns));
+  const Session session = Must(store->sessions().FindSessionByKey("admin", "key")).value();
+  CHECK(session.record.request.target_value == "nginx");
+  CHECK(session.record.request.hz == 19);
+  CHECK(session.runs.at(0).progress.state == RunState::kDone);
+  CHECK(session.runs.at(0).progress.windows_committed == 1);
+  CHECK(Must(store->windows().ListWindows("s", "a")).at(0).end == WallTime(120ns));
+  CHECK(Must(store->windows().ReadWindow({"a", 1, 2})) == std::string("\0\xff\0", 3));
+  CHECK(Must(store->maintenance().Count()).window_bytes == 3);
+  CHECK(Must(store->maintenance().FirstEndedSession(kNoon)).value().ended == WallTime(120ns));
+}
+
+}  // namespace
+}  // namespace sonde
