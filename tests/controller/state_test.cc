@@ -128,6 +128,34 @@ TEST_CASE_METHOD(StateTest, "an agent may be offline for as long as it is record
   CHECK(At(24h + 5min) == "expired");
 }
 
+TEST_CASE_METHOD(StateTest, "waiting and expiry count from the start time") {
+  session.request.start_in = 24h;
+  SECTION("an agent that stays offline is skipped only then") {
+    run.presence.online = false;
+    run.progress = FirstProgress(session.request, run.presence);
+    CHECK(At(24h - 1s) == "pending");
+    CHECK(At(24h) == "skipped");
+  }
+  SECTION("one that has had the order may be recording") {
+    session.request.duration = 1h;
+    run.presence = {false, kNoon + 1s};
+    CHECK(At(25h + 4min) == "pending");
+    CHECK(At(25h + 5min) == "expired");
+  }
+  SECTION("an expiry") {
+    session.request.expires = 2h;
+    run.presence.online = false;
+    CHECK(At(26h - 1s) == "pending");
+    CHECK(At(26h) == "expired");
+  }
+}
+
+TEST_CASE_METHOD(StateTest, "a run that is done without a sample says so") {
+  Finish(RunEnd::kDuration);
+  CHECK_THAT(ExplainRun(run), Has("no samples"));
+  CHECK(Judged().complete);
+}
+
 TEST_CASE_METHOD(StateTest, "a cancelled session waits for online agents alone") {
   Report({.phase = RunPhase::kRecording});
   session.cancelled = true;

@@ -212,6 +212,42 @@ TEST_CASE_METHOD(SessionTest, "a wait tells of an agent that vanishes in the mid
   CHECK(TextAt(Get("/sessions/" + id), "/runs/0/state") == "failed");
 }
 
+TEST_CASE_METHOD(SessionTest,
+                 "overlapping sessions on one agent each get their own rate and target") {
+  SKIP_WITHOUT_BPF();
+  const std::string other = UniqueName("o");
+  const Subprocess second({directory().Copy(Workload("split"), other), "600"});
+  StartAgent("web");
+  const std::string slow = Start(R"("duration": "1h", "hz": 100)");
+  AwaitRun(slow, "running");
+  const Outcome fast = Profile(other, {"--duration", "2s", "--hz", "1000"});
+  REQUIRE(fast.code == 0);
+  CHECK(TextAt(Get("/sessions/" + slow), "/runs/0/state") == "running");
+  CHECK(Sonde({"session", "cancel", slow}).code == 0);
+  WaitForSession(slow);
+
+  const auto check = [&](const std::string& id, const std::string& comm, int64_t period) {
+    const json::value top = Get("/sessions/" + id + "/top?by=comm");
+    CHECK(top.at("groups").as_array().size() == 1);
+    CHECK(TextAt(top, "/groups/0/labels/comm") == comm);
+    const int64_t samples = IntegerAt(Get("/sessions/" + id), "/runs/0/quality/samples");
+    CHECK(samples > 0);
+    CHECK(IntegerAt(top, "/total") == samples * period);
+  };
+  check(slow, name, 10'000'000);
+  check(std::string(Trim(fast.out)), other, 1'000'000);
+}
+
+TEST_CASE_METHOD(SessionTest, "a session with a start time records no earlier") {
+  SKIP_WITHOUT_BPF();
+  StartAgent("web");
+  const Outcome outcome = Profile(name, {"--start-at", "+1s", "--duration", "500ms"});
+  CHECK(outcome.code == 0);
+  const json::value session = Get("/sessions/" + std::string(Trim(outcome.out)));
+  CHECK(TextAt(session, "/start_at") > TextAt(session, "/created"));
+  CHECK(TextAt(session, "/runs/0/started") >= TextAt(session, "/start_at"));
+}
+
 TEST_CASE("the demo prints the hottest functions of both services and leaves nothing behind") {
   SKIP_WITHOUT_BPF();
   if (!IsInstalled("go")) SKIP_TEST("needs Go");
