@@ -90,6 +90,9 @@ std::string UnansweredOf(const Json& session) {
   const int64_t count = session["counts"]["unanswered"].Integer();
   if (count == 0) return "";
   std::string text = fmt::format("{} of {} agents:", count, session["counts"]["runs"].Integer());
+  if (session["state"].Text() == "pending" && !session["start_at"].Text().empty()) {
+    return fmt::format("any agent yet; none is due before {}", session["start_at"].Text());
+  }
   int64_t named = 0;
   for (const Json& run : session["runs"].Items()) {
     if (run["answered"].IsTrue()) continue;
@@ -114,7 +117,7 @@ std::string SessionTables(const Json& session, bool all) {
       {"Recording", RecordingOf(session)},
       {"Expires", session["expires"].Text()},
       {"Runs", RunCountsOf(session)},
-      {"No answer", UnansweredOf(session)}};
+      {"No answer from", UnansweredOf(session)}};
   std::erase_if(rows, [](const TableRow& row) { return row[1].empty(); });
   return FormatTable(std::move(rows)) + "\n" + RunsTable(session, all);
 }
