@@ -8,7 +8,6 @@
 #include "controller/api/routes.h"
 #include "controller/query/aggregate.h"
 #include "controller/query/history.h"
-#include "controller/query/merge_gate.h"
 #include "controller/sessions/sessions.h"
 #include "profile/formats/format.h"
 #include "profile/top.h"
@@ -92,13 +91,7 @@ Status Answer(const Call& call, Scope scope, Shape shape) {
 
 template <Scope kScope, Shape kShape>
 Status Get(const Call& call) {
-  Status status;
-  if (call.services.merges.Run([&] { status = Answer(call, kScope, kShape); })) return status;
-  HttpResponse busy = ProblemResponse(
-      503, fmt::format("it is at its limit of {} queries at once", MergeGate::kAdmitted));
-  busy.headers.emplace_back("Retry-After", "1");
-  call.responder->Send(std::move(busy));
-  return {};
+  return Answer(call, kScope, kShape);
 }
 
 Route HeavyGet(std::string_view path, Status (*handle)(const Call&), std::string_view summary,

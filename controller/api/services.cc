@@ -5,7 +5,6 @@
 #include "controller/auth/sign_in_limit.h"
 #include "controller/fleet/registry.h"
 #include "controller/operations/metrics.h"
-#include "controller/query/merge_gate.h"
 #include "controller/sessions/sessions.h"
 #include "controller/sessions/uploads.h"
 
@@ -23,7 +22,6 @@ struct Services::Parts {
   Registry registry{store};
   Sessions sessions;
   Uploads uploads{store};
-  MergeGate merges;
 };
 
 Services::Services(Store& state, std::string pin, std::function<WallTime()> clock)
@@ -36,8 +34,7 @@ Services::Services(Store& state, std::string pin, std::function<WallTime()> cloc
       sign_ins(parts_->sign_ins),
       registry(parts_->registry),
       sessions(parts_->sessions),
-      uploads(parts_->uploads),
-      merges(parts_->merges) {}
+      uploads(parts_->uploads) {}
 
 Services::~Services() = default;
 

@@ -13,7 +13,6 @@ namespace sonde {
 class Certificates;
 class Credentials;
 class Metrics;
-class MergeGate;
 class Registry;
 class Sessions;
 class SignInLimit;
@@ -40,7 +39,6 @@ class Services {
   Registry& registry;
   Sessions& sessions;
   Uploads& uploads;
-  MergeGate& merges;
 };
 
 }  // namespace sonde
