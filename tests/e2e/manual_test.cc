@@ -177,7 +177,7 @@ TEST_CASE_METHOD(BusyManual, "the manual's walk-through works as it is written")
   REQUIRE(outcome.code == 0);
   CHECK_THAT(outcome.out, Has("web: record") && Has("web: done") && Has("revoked") &&
                               Has("sonde_agents{state=\"online\"} 1"));
-  CHECK_THAT(Sonde({"top", directory() / "profile.pb.gz"}).out, Has("main"));
+  CHECK_THAT(OutputOf({"gzip", "-dc", directory() / "profile.pb.gz"}), Has("main"));
 }
 
 }  // namespace
