@@ -9,6 +9,8 @@
 #include "controller/auth/certificates.h"
 #include "controller/auth/enrolment.h"
 #include "controller/auth/sign_in_limit.h"
+#include "controller/store/migrations.h"
+#include "controller/store/sqlite_store.h"
 #include "net/token.h"
 #include "tests/controller/rig.h"
 #include "tests/support/test.h"
@@ -250,6 +252,48 @@ TEST_CASE_METHOD(Trusting, "old audit entries go, but not that of a session that
   for (const int days : {401, 402}) Must(services.credentials.PassTime(now + days * 24h));
   REQUIRE(Audit({}).size() == 1);
   CHECK(Audit({})[0].action == "session.start");
+}
+
+TEST_CASE("tokens and sessions from before the audit log are carried over") {
+  const TemporaryDirectory directory;
+  const std::string path = directory / "controller.db";
+  {
+    Database old = Must(Database::Open(path));
+    Must(old.Migrate(kStoreApplicationId, StoreMigrations().first(2)));
+    Must(old.ExecuteScript(R"sql(
+      INSERT INTO tokens VALUES ('t', 'token hash', 'agent', 'first', 1);
+      INSERT INTO agents (id, secret_hash, join_token, enrolled) VALUES ('a', 'own hash', 't', 2);
+      INSERT INTO sessions (id, target, target_value, kind, event, sampler, stacks, hz, duration,
+                            upload_nodes, created, created_by)
+        VALUES ('s', 'name', 'nginx', 'cpu', '', 'auto', 'both', 99, 1, 8192, 3, 't'))sql"));
+  }
+  const auto store = Must(OpenSqliteStore(path));
+  const TokenRecord token = Must(store->credentials().FindToken("token hash")).value();
+  CHECK(token.limits == TokenLimits());
+  CHECK(token.uses == 1);
+  CHECK_FALSE(Must(store->credentials().FindEnrolment("own hash")).value().revoked);
+  const AuditEntry entry = Must(store->credentials().audit().List({}, INT64_MAX, 10)).at(0);
+  CHECK(entry.object == "s");
+  CHECK(entry.token_name == "first");
+  CHECK_THAT(entry.summary, Has("nginx"));
+}
+
+TEST_CASE_METHOD(Trusting, "a session that an agent begins has one audit entry") {
+  const ScriptedAgent agent(*this, "web");
+  link::Chunk chunk = ChunkOf(Start(), 1, ProfileOf({{"work", 5}}));
+  chunk.origin.emplace();
+  chunk.origin->kind = "trigger";
+  chunk.origin->plan_name = "hot";
+  chunk.origin->order = agent.inbox->Last<link::Wanted>().runs.at(0);
+  chunk.session = chunk.origin->order.session = "0123456789abcdef";
+  for (const uint64_t sequence : {1, 2}) {
+    chunk.id.sequence = sequence;
+    CHECK(agent.Upload(chunk).reason.empty());
+  }
+  const std::vector<AuditEntry> entries = Audit({.object = chunk.session});
+  REQUIRE(entries.size() == 1);
+  CHECK(entries[0].action == "session.adopt");
+  CHECK_THAT(entries[0].summary, Has("origin=trigger plan=hot"));
 }
 
 TEST_CASE("failed sign-ins are limited by source, and forgiven with time") {
