@@ -306,7 +306,9 @@ void Scheduler::Report(Run& run) {
   link::RunReport report = run.report;
   report.origin = run.origin;
   if (!run.recording()) {
-    report.phase = uploader_.IsSettled(report.session) ? RunPhase::kFinished : RunPhase::kUploading;
+    // One without windows needs no spool, which may be why it failed.
+    const bool settled = report.windows == 0 || uploader_.IsSettled(report.session);
+    report.phase = settled ? RunPhase::kFinished : RunPhase::kUploading;
   }
   if (report == run.reported) return;
   effects_.Send(report);
