@@ -35,6 +35,16 @@ struct SdkFleetTest : Fleet {
                     glob, duration));
   }
 
+  // The CPU time under the function `measured`.
+  int64_t Measured(const std::string& id, const std::string& query = "") const {
+    int64_t measured = 0;
+    const json::value top = Get("/sessions/" + id + "/top" + query);
+    for (const json::value& function : top.at("functions").as_array()) {
+      if (TextAt(function, "/name") == "measured") measured += IntegerAt(function, "/total");
+    }
+    return measured;
+  }
+
   size_t AgentCount() const { return Get("/agents").at("agents").as_array().size(); }
 
   const std::string name = UniqueName("h");
@@ -65,13 +75,34 @@ TEST_CASE_METHOD(SdkFleetTest,
   CHECK(IntegerAt(session, "/runs/0/quality/samples") > 0);
   CHECK(IntegerAt(session, "/runs/1/quality/samples") > 0);
 
-  int64_t measured = 0;
-  const json::value top = Get("/sessions/" + id + "/top");
-  for (const json::value& function : top.at("functions").as_array()) {
-    if (TextAt(function, "/name") == "measured") measured += IntegerAt(function, "/total");
-  }
+  const int64_t measured = Measured(id);
   CHECK(measured > 425'000'000);
   CHECK(measured < 575'000'000);
+}
+
+TEST_CASE_METHOD(SdkFleetTest, "a program fires a trigger by name, and gets the time around it") {
+  const auto host = StartHost(data);
+  CHECK_THAT(host->Err(), Has("with no agent: -7"));
+  const std::string request = R"({"agents": "*", "sdk": "slow", "hz": 499, "duration": "1h",
+                                  "look_back": "1m", "look_back_hz": 199})";
+  const ApiReply created = Call({.method = "POST", .path = "/triggers", .body = request});
+  INFO(created.body);
+  REQUIRE(created.status == 201);
+  const std::string plan = TextAt(created.Json(), "/id");
+  REQUIRE(WaitUntil([&] { return IntegerAt(Get("/triggers/" + plan), "/coverage/holding") == 1; }));
+
+  directory().Write("fire", "");
+  AwaitLog(*host, "fired: 0 0 -3 -2");
+  const auto sessions = [&] { return Get("/sessions?plan=" + plan).at("sessions").as_array(); };
+  REQUIRE(WaitUntil([&] { return !sessions().empty(); }));
+  const std::string id = TextAt(sessions().front(), "/id");
+  REQUIRE(Sonde({"session", "cancel", id}).code == 0);
+  WaitForSession(id);
+  CHECK(sessions().size() == 1);
+  // The run starts some time after the call, and until then the look-back goes on.
+  CHECK(Measured(id, "?where=look_back%3Dtrue") > 425'000'000);
+  CHECK(Measured(id) > 880'000'000);
+  CHECK(Measured(id) < 1'120'000'000);
 }
 
 TEST_CASE_METHOD(SdkFleetTest, "a restarted process uploads what its predecessor left") {
