@@ -44,7 +44,11 @@ void Scheduler::OnWanted(const link::Wanted& wanted) {
   }
   waiting_.Set(std::move(unknown));
   for (auto& [session, run] : runs_) {
-    if (!run.wanted && !run.origin) Stop(run, RunEnd::kCancelled);
+    if (run.wanted || run.origin || !run.recording()) continue;
+    // A restored controller has forgotten it, will learn of it from its windows, and needs its end.
+    run.origin = {.order = run.order, .boot_id = run.boot_id, .wall_at = options_.wall_now()};
+    if (run.deadline) run.origin->at = *run.deadline - run.order.duration - kGrace;
+    Stop(run, RunEnd::kCancelled);
   }
   uploader_.OnWanted(wanted);
   reconciled_ = true;

@@ -168,6 +168,19 @@ TEST_CASE_METHOD(World, "a cancelled or unlisted run is stopped, and its last wi
   CHECK(reports["c"].phase == RunPhase::kRecording);
 }
 
+TEST_CASE_METHOD(World, "a controller that has forgotten a running run is told of it and its end") {
+  Want({{.session = "a"}});
+  const BootTime began = now;
+  Disconnect();
+  Advance(3s);
+  Want({});
+  Record("a", "partial");
+  End("a", RecordingEnd::Reason::kStopped);
+  Drain();
+  CHECK(reports["a"].phase == RunPhase::kFinished);
+  CHECK(reports["a"].origin.value_or(link::Origin()).at == began);
+}
+
 TEST_CASE_METHOD(World, "a recording that outlives its deadline is stopped, with no controller") {
   Want({{.session = "a", .duration = 20h}});
   Disconnect();
