@@ -4,105 +4,17 @@
 #include <filesystem>
 
 #include "base/file.h"
-#include "base/sqlite.h"
-#include "base/text.h"
 #include "net/token.h"
-#include "profile/encoding.h"
 #include "profile/truncate.h"
 #include "schema/link_message.h"
-#include "tests/e2e/fleet.h"
+#include "tests/e2e/link_fixture.h"
 #include "tests/support/blocking_web_socket.h"
 #include "tests/support/test.h"
 
 namespace sonde {
 namespace {
 
-const Arguments kShortWindows = {"--window", "200ms"};
 const WebSocketOptions kLink = {.path = std::string(link::kLinkPath)};
-
-// Descriptors and mappings of BPF programs, maps, links and perf events.
-std::vector<std::string> KernelObjects(pid_t pid) {
-  const std::string proc = fmt::format("/proc/{}/", pid);
-  std::string held = Must(ReadFile(proc + "maps"));
-  for (const auto& entry : std::filesystem::directory_iterator(proc + "fd")) {
-    if (const auto target = ReadLink(entry.path())) held += *target + "\n";
-  }
-  std::vector<std::string> objects;
-  for (const std::string_view line : Split(held, '\n')) {
-    const size_t start = line.find("anon_inode:");
-    if (start == line.npos) continue;
-    const std::string name(line.substr(start));
-    for (const char* kind : {"bpf", "btf", "perf_event"}) {
-      if (name.find(kind) != name.npos) objects.push_back(name);
-    }
-  }
-  return objects;
-}
-
-class LinkTest : public Fleet {
- protected:
-  // It lasts until EndTarget, so that no test races a duration.
-  std::string StartOnTarget(const std::string& more = "") {
-    if (!target_) target_ = std::make_unique<Subprocess>(Arguments{Workload("split"), "600"});
-    return StartSession(
-        fmt::format(R"({{"target": {{"pid": {}}}, "duration": "10m"{}}})", target_->pid(), more));
-  }
-
-  void EndTarget() { target_.reset(); }
-
-  bool Commits(const std::string& session, int64_t windows) const {
-    return WaitUntil([&] {
-      return IntegerAt(Get("/sessions/" + session), "/runs/0/windows/committed") >= windows;
-    });
-  }
-
-  Database SpoolFile() const { return Must(Database::Open(agent_data("a") + "/spool.db")); }
-
-  bool Spools(int64_t pending) const {
-    Database spool = SpoolFile();
-    return WaitUntil([&] {
-      return Must(spool.QueryInteger("SELECT count(*) FROM windows WHERE state = 0")) >= pending;
-    });
-  }
-
-  std::vector<Profile> Spooled(const std::string& session, const std::string& column) const {
-    Database spool = SpoolFile();
-    Statement row = Must(spool.Query(
-        "SELECT " + column + " FROM windows JOIN profiles ON window_id = id WHERE session = ?",
-        session));
-    std::vector<Profile> windows;
-    while (Must(row.Step())) windows.push_back(Must(DecodeProfile(row.Text(0), kMaxProfileBytes)));
-    return windows;
-  }
-
-  // Waits for the session, and checks that the controller has just what the agent recorded.
-  boost::json::value Settle(const std::string& id) const {
-    boost::json::value session = WaitForSession(id);
-    const std::vector<Profile> windows = Spooled(id, "coalesce(tree, cut)");
-    int64_t total = 0;
-    for (const Profile& window : windows) total += window.Total();
-    CHECK(total > 0);
-    CHECK(IntegerAt(Get("/sessions/" + id + "/top"), "/total") == total);
-    CHECK(IntegerAt(session, "/runs/0/windows/recorded") == std::ssize(windows));
-    CHECK(IntegerAt(session, "/runs/0/windows/committed") == std::ssize(windows));
-    return session;
-  }
-
-  Arguments AgentCommand(const Arguments& options) const {
-    Arguments command = {Program("sonde-agent"), "--data", agent_data("a"), "--name", "a"};
-    command.insert(command.end(), options.begin(), options.end());
-    return command;
-  }
-
-  Outcome RunAgent(const Arguments& options) const {
-    return Run(AgentCommand(options), {.environment = {"SONDE_CONTROLLER=" + url()}});
-  }
-
-  size_t CountAgents() const { return Get("/agents").at("agents").as_array().size(); }
-
- private:
-  std::unique_ptr<Subprocess> target_;
-};
 
 TEST_CASE_METHOD(LinkTest, "every window arrives once though the controller is killed twice") {
   SKIP_WITHOUT_BPF();
