@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sqlite3.h>
 
+#include <unordered_map>
+
 #include "base/unique_fd.h"
 
 namespace sonde {
@@ -25,7 +27,44 @@ const char* DataOf(std::string_view text) { return text.empty() ? "" : text.data
 
 }  // namespace
 
-void Statement::Finalize::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
+// The statements that are not in use, by their text. Compiling one costs more than running it.
+class StatementCache {
+ public:
+  StatementCache() = default;
+  StatementCache(const StatementCache&) = delete;
+  StatementCache& operator=(const StatementCache&) = delete;
+  ~StatementCache() { Clear(); }
+
+  // Null if there is none.
+  sqlite3_stmt* Take(std::string_view sql) {
+    const auto taken = idle_.extract(sql);
+    return taken.empty() ? nullptr : taken.mapped();
+  }
+
+  // False if it is not wanted.
+  bool Keep(sqlite3_stmt* statement) {
+    const std::string_view sql = sqlite3_sql(statement);
+    if (sql.starts_with("PRAGMA")) return false;  // Some take effect as they are compiled.
+    if (idle_.size() == kMostStatements) Clear();
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
+    return idle_.emplace(sql, statement).second;
+  }
+
+ private:
+  static constexpr size_t kMostStatements = 128;
+
+  void Clear() {
+    for (const auto& [sql, statement] : std::exchange(idle_, {})) sqlite3_finalize(statement);
+  }
+
+  std::unordered_map<std::string_view, sqlite3_stmt*> idle_;  // Each statement owns its key.
+};
+
+void Statement::Release::operator()(sqlite3_stmt* statement) const {
+  const std::shared_ptr<StatementCache> open = cache.lock();
+  if (!open || !open->Keep(statement)) sqlite3_finalize(statement);
+}
 
 Result<bool> Statement::Step() {
   const int code = sqlite3_step(statement_.get());
@@ -63,6 +102,9 @@ int Statement::Bind(int index, Blob value) {
 int Statement::Bind(int index, std::nullopt_t) {
   return sqlite3_bind_null(statement_.get(), index);
 }
+
+Database::Database(sqlite3* database)
+    : database_(database), cache_(std::make_shared<StatementCache>()) {}
 
 void Database::Close::operator()(sqlite3* database) const { sqlite3_close_v2(database); }
 
@@ -144,11 +186,12 @@ Status Database::Enclose(std::string_view begin, const std::function<Status()>& 
 }
 
 Result<Statement> Database::Prepare(std::string_view sql) {
-  sqlite3_stmt* statement = nullptr;
+  sqlite3_stmt* statement = cache_->Take(sql);
+  if (statement != nullptr) return Statement(statement, {cache_});
   const int code = sqlite3_prepare_v2(database_.get(), sql.data(), static_cast<int>(sql.size()),
                                       &statement, nullptr);
   if (code != SQLITE_OK) return LastError();
-  return Statement(statement);
+  return Statement(statement, {cache_});
 }
 
 int64_t Database::Changes() const { return sqlite3_changes64(database_.get()); }

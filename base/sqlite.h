@@ -23,6 +23,8 @@ struct Blob {
   std::string_view bytes;
 };
 
+class StatementCache;
+
 class Statement {
  public:
   // True while there is a row.
@@ -35,11 +37,13 @@ class Statement {
 
  private:
   friend class Database;
-  struct Finalize {
+  struct Release {
     void operator()(sqlite3_stmt* statement) const;
+
+    std::weak_ptr<StatementCache> cache;
   };
 
-  explicit Statement(sqlite3_stmt* statement) : statement_(statement) {}
+  Statement(sqlite3_stmt* statement, Release release) : statement_(statement, std::move(release)) {}
 
   // Each returns SQLite's code.
   int Bind(int index, int64_t value);
@@ -51,7 +55,7 @@ class Statement {
     return value ? Bind(index, *value) : Bind(index, std::nullopt);
   }
 
-  std::unique_ptr<sqlite3_stmt, Finalize> statement_;
+  std::unique_ptr<sqlite3_stmt, Release> statement_;
 };
 
 // A damaged file gives ErrorKind::kInvalid, a full disk kLimit, a broken constraint kConflict and a
@@ -107,7 +111,7 @@ class Database {
     void operator()(sqlite3* database) const;
   };
 
-  explicit Database(sqlite3* database) : database_(database) {}
+  explicit Database(sqlite3* database);
 
   Status Enclose(std::string_view begin, const std::function<Status()>& body);
   Result<Statement> Prepare(std::string_view sql);
@@ -115,6 +119,7 @@ class Database {
   Error LastError() const;
 
   std::unique_ptr<sqlite3, Close> database_;
+  std::shared_ptr<StatementCache> cache_;
 };
 
 }  // namespace sonde

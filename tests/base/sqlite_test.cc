@@ -31,6 +31,19 @@ TEST_CASE("A failed transaction leaves nothing behind") {
   CHECK(Must(database.QueryInteger("SELECT count(*) FROM t")) == 0);
 }
 
+TEST_CASE("The same query can run within itself, and again after it was left unfinished") {
+  Database database = Must(Database::Open(":memory:"));
+  Must(database.Migrate(7, kSteps));
+  Must(database.ExecuteScript("INSERT INTO t (a) VALUES (1), (2), (3)"));
+  constexpr std::string_view kAbove = "SELECT a FROM t WHERE a > ? ORDER BY a";
+  CHECK(Must(database.QueryInteger(kAbove, 0)) == 1);
+  Statement outer = Must(database.Query(kAbove, 1));
+  REQUIRE(Must(outer.Step()));
+  CHECK(Must(database.QueryInteger(kAbove, 2)) == 3);
+  CHECK(Must(database.QueryInteger(kAbove, 0)) == 1);
+  CHECK(outer.Integer(0) == 2);
+}
+
 TEST_CASE("A file that is no database is reported as damaged") {
   const TemporaryDirectory directory;
   const auto database = Database::Open(directory.Write("db", std::string(4096, 'x')));
