@@ -67,7 +67,7 @@ TEST_CASE_METHOD(ProxyTest, "loopback does not go through the environment's prox
   CHECK(proxy.connections().empty());
 }
 
-TEST_CASE_METHOD(ProxyTest, "--proxy works with tinyproxy") {
+TEST_CASE_METHOD(ProxyTest, "the proxy flag works with tinyproxy") {
   if (!IsInstalled("tinyproxy")) SKIP_TEST("needs tinyproxy");
   const uint16_t front = FreePort();
   const Subprocess tinyproxy(
