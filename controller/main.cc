@@ -119,7 +119,8 @@ void AddRestoreCommand(Command& root) {
     SONDE_ASSIGN(const auto aside, Restore(flags.file, flags.data, WallNow()));
     return Report(fmt::format(
         "Restored {}. The tokens that work are those that did when it was made, even if revoked "
-        "since.\n{}",
+        "since.\nSchedules and triggers that were deleted or paused since will run again; check "
+        "them.\n{}",
         flags.file, aside ? "The database that was there is now " + *aside + "\n" : ""));
   });
 }

@@ -76,7 +76,9 @@ class AgentLink final : public WebSocketHandler {
       connection->Close();
     };
     lease_ = services_.credentials.leases().Hold({arrival.secret_hash, std::nullopt, dismiss});
+    const auto own_notices = std::ssize(arrival.facts.notices);
     SONDE_TRY(AdmitAgent(services_.store, caller_, arrival));
+    our_notices_.assign(arrival.facts.notices.begin() + own_notices, arrival.facts.notices.end());
     SONDE_ASSIGN(agent_id_, services_.registry.Connect(arrival, connection_));
     title_ = fmt::format("agent {} ({})", Quote(hello->name), agent_id_);
     Log(LogLevel::kInfo, "{} connected", title_);
@@ -126,7 +128,9 @@ class AgentLink final : public WebSocketHandler {
       return {};
     }
     if (auto* status = std::get_if<link::AgentStatus>(&message)) {
-      return services_.store.fleet().SetAgentStatus(agent_id_, Bounded(std::move(*status)));
+      link::AgentStatus kept = Bounded(std::move(*status));
+      kept.notices.insert(kept.notices.end(), our_notices_.begin(), our_notices_.end());
+      return services_.store.fleet().SetAgentStatus(agent_id_, kept);
     }
     if (const auto* chunk = std::get_if<link::Chunk>(&message)) {
       SONDE_ASSIGN(link::Receipt receipt,
@@ -144,7 +148,8 @@ class AgentLink final : public WebSocketHandler {
   const Caller caller_;
   std::shared_ptr<Connection> connection_;
   Lease lease_;
-  std::string agent_id_;  // Empty until its Hello is accepted.
+  std::string agent_id_;                  // Empty until its Hello is accepted.
+  std::vector<std::string> our_notices_;  // About the agent, which does not know of them.
   std::string title_ = "a new agent";
 };
 

@@ -3,7 +3,10 @@
 #include "base/text.h"
 #include "controller/api/json_writing.h"
 #include "controller/api/routes.h"
+#include "controller/auth/enrolment.h"
 #include "controller/fleet/agents.h"
+#include "controller/sessions/boot_guess.h"
+#include "controller/sessions/receipts.h"
 #include "controller/sessions/sessions.h"
 #include "controller/sessions/uploads.h"
 #include "schema/link_batch.h"
@@ -18,7 +21,7 @@ std::string_view NameOf(link::Receipt::State state) {
   return state == link::Receipt::State::kPartial ? "partial" : "rejected";
 }
 
-// The Hello is old, so it tells nothing of the agent's clocks, and replaces nothing that is known.
+// The Hello is old, so it tells nothing of the agent's skew, and replaces nothing that is known.
 Result<AgentRecord> Admit(const Call& call, const link::Batch& batch,
                           const std::optional<AgentRecord>& known) {
   Arrival arrival{.secret_hash = batch.secret_hash,
@@ -36,7 +39,7 @@ Result<AgentRecord> Admit(const Call& call, const link::Batch& batch,
                 Quote(arrival.facts.name));
   }
   FleetStore& fleet = call.services.store.fleet();
-  SONDE_TRY(fleet.EnrolAbsentAgent(arrival));
+  SONDE_TRY(AdmitAbsentAgent(call.services.store, call.caller, arrival));
   SONDE_ASSIGN(auto agent, fleet.FindAgentBySecret(batch.secret_hash));
   if (!agent) return Fail(ErrorKind::kUnavailable, "the agent was just purged; try again");
   return *std::move(agent);
@@ -44,9 +47,7 @@ Result<AgentRecord> Admit(const Call& call, const link::Batch& batch,
 
 Result<json::object> TakeChunk(Services& services, const std::string& agent_id,
                                const link::Chunk& chunk) {
-  SONDE_ASSIGN(const bool known,
-               services.store.windows().HasWindow({agent_id, static_cast<int64_t>(chunk.id.epoch),
-                                                   static_cast<int64_t>(chunk.id.sequence)}));
+  SONDE_ASSIGN(const bool known, services.store.windows().HasWindow(WindowOf(agent_id, chunk)));
   SONDE_ASSIGN(const link::Receipt receipt,
                services.uploads.Receive(agent_id, chunk, services.now(), Carrier::kImport));
   return json::object{{"state", NameOf(receipt.state)},
@@ -60,6 +61,8 @@ Status PostImport(const Call& call) {
   SONDE_ASSIGN(const link::Batch batch, link::DecodeBatch(call.request.body));
   SONDE_ASSIGN(const auto known, services.store.fleet().FindAgentBySecret(batch.secret_hash));
   SONDE_ASSIGN(const AgentRecord agent, Admit(call, batch, known));
+  SONDE_TRY(GuessExportedBoot(services.store.fleet(), agent.id,
+                              std::get<link::Hello>(batch.messages.front()), services.now()));
   json::array receipts;
   json::array closed;
   for (const link::Message& message : batch.messages) {

@@ -49,6 +49,7 @@ Result<SignIn> Credentials::Authenticate(std::string_view text, WallTime now) {
   SONDE_ASSIGN(const auto enrolment, store_.credentials().FindEnrolment(hash));
   if (!enrolment) return SignIn();
   if (enrolment->revoked) return SignIn{kRevokedAgent, std::string(kAgentRevoked)};
+  if (enrolment->imported) return SignIn();
   return SignIn{kAccepted, "", {.role = Role::kAgent, .secret_hash = hash}};
 }
 

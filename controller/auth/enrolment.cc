@@ -26,6 +26,17 @@ Status CheckJoinToken(const TokenRecord& token, WallTime now) {
               *max_uses);
 }
 
+Status Audit(Store& store, const Caller& caller, std::string_view agent_id,
+             const Arrival& arrival) {
+  AuditEntry entry = EntryOf(caller, "agent.enrol", agent_id,
+                             fmt::format("name={} hostname={}", ForAudit(arrival.facts.name),
+                                         ForAudit(arrival.facts.hostname)),
+                             arrival.now);
+  entry.status = 201;
+  SONDE_TRY(store.credentials().audit().Add(entry));
+  return {};
+}
+
 Status Enrol(Store& store, const Caller& caller, Arrival& arrival) {
   CredentialStore& credentials = store.credentials();
   SONDE_ASSIGN(const auto token, credentials.FindTokenById(arrival.join_token_id));
@@ -34,14 +45,9 @@ Status Enrol(Store& store, const Caller& caller, Arrival& arrival) {
     ForceLabels(token->limits.labels, arrival.facts);
   }
   SONDE_TRY(credentials.CountUse(arrival.join_token_id));
-  SONDE_TRY(store.fleet().ConnectAgent(arrival));
-  AuditEntry entry = EntryOf(caller, "agent.enrol", arrival.new_id,
-                             fmt::format("name={} hostname={}", ForAudit(arrival.facts.name),
-                                         ForAudit(arrival.facts.hostname)),
-                             arrival.now);
-  entry.status = 201;
-  SONDE_TRY(credentials.audit().Add(entry));
-  return {};
+  SONDE_ASSIGN(const auto id, store.fleet().ConnectAgent(arrival));
+  SONDE_TRY(credentials.SetJoinToken(arrival.secret_hash, arrival.join_token_id));
+  return Audit(store, caller, id.value_or(arrival.new_id), arrival);
 }
 
 }  // namespace
@@ -50,11 +56,22 @@ Status AdmitAgent(Store& store, const Caller& caller, Arrival& arrival) {
   CredentialStore& credentials = store.credentials();
   return credentials.Transact([&]() -> Status {
     SONDE_ASSIGN(const auto known, credentials.FindEnrolment(arrival.secret_hash));
-    if (!known && !arrival.join_token_id.empty()) return Enrol(store, caller, arrival);
-    if (!known) return Fail(ErrorKind::kDenied, "this agent is not enrolled");
-    if (known->revoked) return Error{ErrorKind::kDenied, std::string(kAgentRevoked)};
+    if (known && known->revoked) return Error{ErrorKind::kDenied, std::string(kAgentRevoked)};
+    if (!known || known->imported) {
+      if (arrival.join_token_id.empty())
+        return Fail(ErrorKind::kDenied, "this agent is not enrolled");
+      return Enrol(store, caller, arrival);
+    }
     ForceLabels(known->labels, arrival.facts);
     return {};
+  });
+}
+
+Status AdmitAbsentAgent(Store& store, const Caller& caller, const Arrival& arrival) {
+  return store.credentials().Transact([&]() -> Status {
+    SONDE_ASSIGN(const auto known, store.credentials().FindEnrolment(arrival.secret_hash));
+    SONDE_TRY(store.fleet().EnrolAbsentAgent(arrival));
+    return known ? Status() : Audit(store, caller, arrival.new_id, arrival);
   });
 }
 

@@ -10,4 +10,7 @@ namespace sonde {
 // takes one use of its token and gets its audit entry, all or none. A refusal is kDenied.
 Status AdmitAgent(Store& store, const Caller& caller, Arrival& arrival);
 
+// Enrols the agent of a spool that `caller` imports. To connect, it still needs a join token.
+Status AdmitAbsentAgent(Store& store, const Caller& caller, const Arrival& arrival);
+
 }  // namespace sonde

@@ -17,6 +17,10 @@ struct RetentionLimits {
   std::optional<int64_t> bytes;
 };
 
+// A longer gap between two readings of the clock adds nothing to any session's age. It may be a
+// wrong clock as well as a stopped controller, and what is deleted does not come back.
+inline constexpr Duration kLongestClockGap = std::chrono::hours(1);
+
 class Retention {
  public:
   Retention(MaintenanceStore& store, const RetentionLimits& limits)
@@ -26,6 +30,9 @@ class Retention {
   Result<bool> Step(WallTime now);
 
  private:
+  // Gives the time by which sessions age.
+  Result<WallTime> NoteClock(WallTime now);
+
   MaintenanceStore& store_;
   const RetentionLimits limits_;
   bool warned_ = false;

@@ -24,6 +24,17 @@ std::string ObstacleTo(const link::Plan& plan, const AgentFacts& agent) {
   return "";
 }
 
+Labels LabelsToMatch(const AgentRecord& agent) {
+  Labels labels = LabelsOfAgent(agent.facts.name, agent.facts.labels);
+  labels["agent_id"] = agent.id;
+  return labels;
+}
+
+bool Chooses(const PlanRecord& plan, const Selector& selector, const std::string& agent_id,
+             const Labels& labels) {
+  return plan.only_agent.empty() ? selector.Matches(labels) : plan.only_agent == agent_id;
+}
+
 // The counts come from agents, so they may be anything.
 void AddSaturating(uint64_t& sum, uint64_t count) {
   sum += std::min(count, uint64_t{INT64_MAX} - sum);
@@ -93,13 +104,10 @@ Result<PlanSet> PlanSet::Load(Store& store) {
 std::vector<PlanSet::Match> PlanSet::MatchesOf(const AgentRecord& agent) const {
   std::vector<Match> matches;
   if (agent.facts.leftover || agent.revoked) return matches;
-  Labels labels = LabelsOfAgent(agent.facts.name, agent.facts.labels);
-  labels["agent_id"] = agent.id;
+  const Labels labels = LabelsToMatch(agent);
   size_t sent = 0;
   for (const auto& [record, selector] : entries_) {
-    const bool chosen =
-        record.only_agent.empty() ? selector.Matches(labels) : record.only_agent == agent.id;
-    if (!chosen) continue;
+    if (!Chooses(record, selector, agent.id, labels)) continue;
     std::string obstacle = ObstacleTo(record.plan, agent.facts);
     if (obstacle.empty() && ++sent > kMaxPlansPerAgent) {
       obstacle = fmt::format("the agent has {} older plans, which is the limit; delete some",
@@ -140,10 +148,8 @@ std::vector<Coverage> PlanSet::Cover(const std::vector<PlanRecord>& plans,
   return coverages;
 }
 
-Result<std::vector<link::Plan>> PlansFor(Store& store, const std::string& agent_id) {
-  SONDE_ASSIGN(const PlanSet set, PlanSet::Load(store));
-  SONDE_ASSIGN(const auto agent, store.fleet().FindAgent(agent_id));
-  return agent ? set.For(*agent) : std::vector<link::Plan>();
+bool Chooses(const PlanRecord& plan, const Selector& selector, const AgentRecord& agent) {
+  return Chooses(plan, selector, agent.id, LabelsToMatch(agent));
 }
 
 }  // namespace sonde

@@ -65,7 +65,7 @@ class PlanSet {
   std::vector<Entry> entries_;
 };
 
-// The plans for an agent's Wanted. Any thread may call it.
-Result<std::vector<link::Plan>> PlansFor(Store& store, const std::string& agent_id);
+// Whether the plan is meant for the agent. `selector` is the plan's, parsed.
+bool Chooses(const PlanRecord& plan, const Selector& selector, const AgentRecord& agent);
 
 }  // namespace sonde

@@ -30,9 +30,4 @@ Result<QueryResult> QuerySession(Store& store, const Session& session, const Que
   return result;
 }
 
-Result<Profile> Aggregate(Store& store, const Session& session, const Selector& where) {
-  SONDE_ASSIGN(QueryResult result, QuerySession(store, session, {.view = {.where = where}}));
-  return std::move(result.profile);
-}
-
 }  // namespace sonde

@@ -11,7 +11,4 @@ namespace sonde {
 // that has failed is ErrorKind::kConflict.
 Result<QueryResult> QuerySession(Store& store, const Session& session, const Query& query);
 
-// The same for just the samples that match `where`.
-Result<Profile> Aggregate(Store& store, const Session& session, const Selector& where);
-
 }  // namespace sonde

@@ -29,7 +29,7 @@ void Join(Spans& spans, WallTime start, WallTime end) {
 
 }  // namespace
 
-Duration Coverage::Covered(const std::string& pid, WallTime start, WallTime end) const {
+Duration TimeCoverage::Covered(const std::string& pid, WallTime start, WallTime end) const {
   Spans within;
   for (const std::string* key : {&pid, &kEvery}) {
     const auto found = covered_.find(*key);
@@ -44,9 +44,9 @@ Duration Coverage::Covered(const std::string& pid, WallTime start, WallTime end)
   return sum;
 }
 
-std::vector<std::string> Coverage::Admit(WallTime start, WallTime end,
-                                         const std::set<std::string>& pids, bool all,
-                                         CoverageTally& tally) {
+std::vector<std::string> TimeCoverage::Admit(WallTime start, WallTime end,
+                                             const std::set<std::string>& pids, bool all,
+                                             CoverageTally& tally) {
   std::vector<std::string> left_out;
   Duration missing{0};
   Duration doubled{0};
@@ -72,7 +72,7 @@ std::vector<std::string> Coverage::Admit(WallTime start, WallTime end,
   return left_out;
 }
 
-void Coverage::EndRun() {
+void TimeCoverage::EndRun() {
   for (const auto& [pid, spans] : admitted_) {
     for (const auto& [start, end] : spans) Join(covered_[pid], start, end);
   }

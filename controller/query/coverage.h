@@ -23,7 +23,7 @@ struct CoverageTally {
   Duration doubled{0};
 };
 
-class Coverage {
+class TimeCoverage {
  public:
   // Which of the `pid` labels of a window to leave out. With `all`, its run recorded every process,
   // so it also speaks for those that have no sample.

@@ -52,6 +52,12 @@ Result<bool> AddParts(Store& store, const Session& session, const Query& query,
   for (RunPart& part : PartsOf(session, query.view.where)) {
     const std::string& agent = part.run->agent_id;
     SONDE_ASSIGN(auto windows, store.windows().ListWindows(session.record.id, agent));
+    if (std::ssize(windows) < part.run->progress.windows_committed) {
+      // Retention is deleting it. The sum will say so.
+      agents[agent].push_back({std::move(part), session.record.created, session.record.created});
+      any = true;
+      continue;
+    }
     std::erase_if(windows, [&](const WindowRecord& window) {
       return !query.range.Holds(window.start, window.end);
     });

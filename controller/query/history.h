@@ -15,8 +15,8 @@ struct SessionChoice {
   std::optional<std::string> plan;
 };
 
-// A process that overlapping sessions recorded on one agent counts once, as far as Coverage can see
-// to it. Of a snapshot, only each agent's last counts. The notes say all that may mislead.
+// A process that overlapping sessions recorded on one agent counts once, as far as TimeCoverage can
+// see to it. Of a snapshot, only each agent's last counts. The notes say all that may mislead.
 Result<QueryResult> QueryHistory(Store& store, const SessionChoice& choice, const Query& query);
 
 }  // namespace sonde

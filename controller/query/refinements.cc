@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "controller/sessions/receipts.h"
 #include "controller/store/store.h"
 #include "profile/encoding.h"
 #include "profile/graft.h"
@@ -27,24 +28,11 @@ int64_t CutNumber(const CallSite& call_site, int64_t upload_nodes) {
   return 1 + hash % (INT32_MAX - 1);
 }
 
-WindowId WindowOf(const std::string& agent_id, const link::Chunk& chunk) {
-  return {agent_id, static_cast<int64_t>(chunk.id.epoch), static_cast<int64_t>(chunk.id.sequence)};
-}
-
 Result<std::optional<RefinementRecord>> FindRefinement(Store& store, const std::string& session_id,
                                                        int64_t cut) {
   SONDE_ASSIGN(const auto all, store.refinements().ListRefinements(session_id));
   const auto found = std::ranges::find(all, cut, &RefinementRecord::cut);
   return found == all.end() ? std::nullopt : std::optional(*found);
-}
-
-link::Receipt Reject(const std::string& agent_id, const link::Chunk& chunk, std::string reason) {
-  Log(LogLevel::kWarning, "rejected a refinement of agent {}: {}", agent_id, reason);
-  return {.id = chunk.id, .state = link::Receipt::State::kRejected, .reason = std::move(reason)};
-}
-
-link::Receipt Committed(const link::Chunk& chunk) {
-  return {.id = chunk.id, .state = link::Receipt::State::kCommitted};
 }
 
 Status CheckUpload(std::string_view window, const CallSite& call_site, std::string_view bytes) {

@@ -69,15 +69,27 @@ Status WindowSum::AddAgent(std::span<const RunPart> parts) {
       Note(fmt::format("agent {}: {}", Quote(part.run->agent_name), part.share.reason));
     }
     if (!part.share.left_out) SONDE_TRY(AddRun(part, agent));
-    agent.coverage.EndRun();
+    for (auto& [boot, coverage] : agent.coverage) coverage.EndRun();
   }
   return {};
+}
+
+void WindowSum::NoteUnreadable(const RunPart& part, int64_t windows, std::string_view why) {
+  if (unreadable_ == 0) {
+    first_failure_ = fmt::format("agent {} in session {}: {}", Quote(part.run->agent_name),
+                                 part.session->id, why);
+    Log(LogLevel::kWarning, "left out a stored window of {}", first_failure_);
+  }
+  unreadable_ += windows;
 }
 
 Status WindowSum::AddRun(const RunPart& part, AgentState& agent) {
   const std::string& session = part.session->id;
   SONDE_ASSIGN(const auto refinements, store_.refinements().ListRefinements(session));
   SONDE_ASSIGN(auto records, store_.windows().ListWindows(session, part.run->agent_id));
+  if (const int64_t gone = part.run->progress.windows_committed - std::ssize(records); gone > 0) {
+    NoteUnreadable(part, gone, "it was deleted meanwhile");
+  }
   std::ranges::reverse(records);  // The latest snapshot is the one that counts.
   for (const WindowRecord& record : records) {
     crosses_edge_ |= query_.range.HasEdgeWithin(record.start, record.end);
@@ -88,11 +100,7 @@ Status WindowSum::AddRun(const RunPart& part, AgentState& agent) {
     const Status added =
         window ? AddWindow(part, record, *std::move(window), agent) : Status(window.error());
     if (!added && added.error().kind == ErrorKind::kUnavailable) return added;
-    if (!added && unreadable_++ == 0) {
-      first_failure_ = fmt::format("agent {} in session {}: {}", Quote(part.run->agent_name),
-                                   session, added.error().message);
-      Log(LogLevel::kWarning, "left out a stored window of {}", first_failure_);
-    }
+    if (!added) NoteUnreadable(part, 1, added.error().message);
     if (merger_.Bytes() + bounds_.Bytes() > query_.memory_limit) {
       return Fail(ErrorKind::kLimit,
                   "the result needs over {} MiB of memory; narrow it by a selector, a call site or "
@@ -111,8 +119,17 @@ Status WindowSum::AddWindow(const RunPart& part, const WindowRecord& record, Sto
     // By the whole window, so that no filter changes which session counts.
     std::set<std::string> pids = PidsOf(window.cuts.front().profile);
     for (const std::string& pid : left_out) pids.erase(pid);
-    const std::vector<std::string> covered = agent.coverage.Admit(
-        record.start, record.end, pids, part.session->request.target == "all", overlaps_);
+    // A guessed time must not make windows overlap. Only the clock of their boot can.
+    std::string clock;
+    WallTime start = record.start;
+    if (!record.boot_id.empty()) {
+      SONDE_ASSIGN(const auto booted, store_.fleet().FindBoot(record.id.agent_id, record.boot_id));
+      if (!booted) clock = record.boot_id;
+      start = booted.value_or(WallTime()) + record.since_boot;
+    }
+    const std::vector<std::string> covered =
+        agent.coverage[clock].Admit(start, start + (record.end - record.start), pids,
+                                    part.session->request.target == "all", overlaps_);
     if (!covered.empty() && covered.size() == pids.size()) return {};
     left_out.insert(left_out.end(), covered.begin(), covered.end());
   }

@@ -1,6 +1,7 @@
 // Adds up the windows of runs for one query, reading one at a time. One thread at a time.
 #pragma once
 
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -40,7 +41,8 @@ class WindowSum {
 
  private:
   struct AgentState {
-    Coverage coverage;
+    // For each boot that never connected, on its own clock; under "" for all others, on ours.
+    std::map<std::string, TimeCoverage> coverage;
     bool overlaps_possible = false;
     bool has_snapshot = false;
   };
@@ -48,6 +50,7 @@ class WindowSum {
   Status AddRun(const RunPart& part, AgentState& agent);
   Status AddWindow(const RunPart& part, const WindowRecord& record, StoredWindow window,
                    AgentState& agent);
+  void NoteUnreadable(const RunPart& part, int64_t windows, std::string_view why);
   Status Merge(Profile profile, std::span<const Cut> cuts, bool superseded);
   void ExplainEmpty(Profile& sum) const;
 

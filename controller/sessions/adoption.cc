@@ -4,11 +4,14 @@
 
 #include "base/text.h"
 #include "controller/auth/audit.h"
+#include "controller/plans/coverage.h"
+#include "controller/sessions/boot_guess.h"
 #include "controller/sessions/overlap.h"
 #include "controller/sessions/request.h"
 #include "controller/sessions/uploads.h"
 #include "controller/store/maintenance_store.h"
 #include "controller/store/plan_store.h"
+#include "schema/plan_rules.h"
 
 namespace sonde {
 namespace {
@@ -18,8 +21,6 @@ using namespace std::chrono_literals;
 constexpr size_t kMaxIdSize = 64;
 constexpr size_t kMaxNameSize = 255;
 constexpr size_t kMaxCauseSize = 1024;
-// A clock that says less was never set.
-constexpr WallTime kEarliestDate = std::chrono::sys_days(std::chrono::year(2020) / 1 / 1);
 
 // Ids end up in paths, headers and file names.
 bool IsSessionId(std::string_view id) {
@@ -51,19 +52,31 @@ Result<SessionRecord> Describe(const std::string& id, const link::Origin& origin
 
 Status Place(Store& store, const AgentRecord& agent, const link::Origin& origin, WallTime now,
              SessionRecord& session) {
-  SONDE_ASSIGN(const auto booted, store.fleet().FindBoot(agent.id, origin.boot_id));
-  if (booted) {
-    session.created = std::min(*booted + SinceBoot(origin.at), now);
-  } else {
+  SONDE_ASSIGN(auto booted, store.fleet().FindBoot(agent.id, origin.boot_id));
+  session.origin.estimated = !booted;
+  if (!booted) {
     // A connected agent's unknown boots came before its present one.
     SONDE_ASSIGN(const auto present, store.fleet().FindBoot(agent.id, agent.facts.boot_id));
-    session.created = EstimateStart(origin, agent.facts.skew,
-                                    agent.presence.online ? present.value_or(now) : now);
+    SONDE_ASSIGN(booted, GuessBoot(store.fleet(), agent, origin,
+                                   agent.presence.online ? present.value_or(now) : now));
   }
-  session.origin.estimated = !booted;
-  session.origin.boot_id = ClipUtf8(origin.boot_id, kMaxNameSize);
+  session.created = std::min(*booted + SinceBoot(origin.at), now);
+  session.origin.boot_id = BootKey(origin.boot_id);
   session.origin.booted = session.created - SinceBoot(origin.at);
   return {};
+}
+
+// Whether the plan could have made the agent record this.
+bool IsRunOf(const PlanRecord& plan, const AgentRecord& agent, const SessionRecord& session) {
+  const Result<Selector> selector = Selector::Parse(plan.agents);
+  link::RunOrder order = plan.plan.run;
+  // A trigger records just the process that fired it.
+  if (!plan.plan.condition.empty() && order.target != "pid" && session.request.target == "pid") {
+    order.target = "pid";
+    order.target_value = session.request.target_value;
+  }
+  return selector && Chooses(plan, *selector, agent) &&
+         KindOfPlan(plan.plan) == session.origin.kind && RequestOf(order) == session.request;
 }
 
 Status Audit(CredentialStore& credentials, const SessionRun& adopted, WallTime now) {
@@ -84,15 +97,6 @@ Status Audit(CredentialStore& credentials, const SessionRun& adopted, WallTime n
 
 }  // namespace
 
-WallTime EstimateStart(const link::Origin& origin, std::optional<Duration> skew, WallTime latest) {
-  const WallTime said = Plausible(origin.wall_at);
-  const Duration offset = skew.value_or(0s);
-  for (const WallTime guess : {said - offset, said}) {
-    if (guess >= kEarliestDate && guess <= latest) return guess;
-  }
-  return latest - origin.order.duration;
-}
-
 Result<std::string> Adopt(Store& store, const std::string& agent_id, const std::string& session,
                           const link::Origin& origin, WallTime now) {
   SONDE_ASSIGN(const auto known, store.sessions().FindRun(session, agent_id));
@@ -101,22 +105,25 @@ Result<std::string> Adopt(Store& store, const std::string& agent_id, const std::
   if (!record) return record.error().message;
   SONDE_ASSIGN(const auto agent, store.fleet().FindAgent(agent_id));
   if (!agent) return "the agent has been removed";
-  SONDE_TRY(Place(store, *agent, origin, now, *record));
   SONDE_ASSIGN(const bool deleted, store.sessions().WasSessionDeleted(session));
   if (deleted) return "the controller has deleted that session";
-  SONDE_ASSIGN(const auto horizon, store.maintenance().Horizon());
-  if (horizon && record->created <= *horizon) {
-    return fmt::format("the controller no longer keeps sessions from before {}",
-                       FormatTime(*horizon));
-  }
   SONDE_ASSIGN(const int64_t lately, store.sessions().CountAdoptedRuns(agent_id, now - 1h));
   if (lately >= kMaxAdoptionsPerHour) {
     return fmt::format("an agent can make at most {} sessions in an hour", kMaxAdoptionsPerHour);
   }
+  SONDE_TRY(Place(store, *agent, origin, now, *record));
+  // It may be a deleted session whose id is forgotten. A guess is no ground to refuse data for
+  // good.
+  SONDE_ASSIGN(const auto horizon, store.maintenance().ForgottenHorizon());
+  if (horizon && !record->origin.estimated && record->created <= *horizon) {
+    return fmt::format("the controller no longer keeps sessions from before {}",
+                       FormatTime(*horizon));
+  }
   if (record->origin.kind != kRecovered && !origin.plan.empty()) {
-    // A plan that we never had, as after a restore, is not named. Its data is still taken.
+    // A plan that we never had, as after a restore, or that does not fit, is not named. Its data is
+    // still taken.
     SONDE_ASSIGN(const auto plan, store.plans().Find(origin.plan));
-    if (plan) {
+    if (plan && IsRunOf(*plan, *agent, *record)) {
       record->origin.plan = origin.plan;
       record->origin.name = plan->plan.name;
       record->created_by = plan->created_by;

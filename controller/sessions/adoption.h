@@ -2,7 +2,6 @@
 // restored from a backup has forgotten. Any thread may call these.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "controller/store/session_store.h"
@@ -11,11 +10,6 @@
 namespace sonde {
 
 inline constexpr int64_t kMaxAdoptionsPerHour = 20'000;  // For each agent.
-
-// When a run from a boot that never connected began, at a guess. The agent's clock is believed if
-// it was set, and is otherwise taken to have been as wrong as when the agent last connected.
-// `latest` is a time by which the run had ended.
-WallTime EstimateStart(const link::Origin& origin, std::optional<Duration> skew, WallTime latest);
 
 // Gives the agent a run in `session` unless it has one. Returns why it may not, or nothing.
 Result<std::string> Adopt(Store& store, const std::string& agent_id, const std::string& session,

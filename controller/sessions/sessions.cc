@@ -149,7 +149,8 @@ Result<Briefing> Sessions::BriefingOf(const std::string& agent_id, WallTime now)
   SONDE_ASSIGN(const auto agent, store_.fleet().FindAgent(agent_id));
   if (!agent) return Fail("it has been removed");
   link::Wanted rest;
-  SONDE_ASSIGN(rest.plans, PlansFor(store_, agent_id));
+  SONDE_ASSIGN(const auto plans, plans_.Get(store_));
+  rest.plans = plans->For(*agent);
   SONDE_ASSIGN(rest.refinements, RefinementsFor(store_, agent_id));
   SONDE_ASSIGN(const auto runs, store_.sessions().ListUnfinishedRuns(agent_id));
   const size_t room =

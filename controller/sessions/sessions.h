@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "controller/fleet/registry.h"
+#include "controller/plans/plan_cache.h"
 #include "controller/store/session_store.h"
 
 namespace sonde {
@@ -51,6 +52,7 @@ class Sessions {
   Store& store_;
   Registry& registry_;
   const std::function<WallTime()> clock_;
+  PlanCache plans_;
 };
 
 }  // namespace sonde

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "base/log.h"
 #include "controller/query/refinements.h"
 #include "controller/sessions/adoption.h"
+#include "controller/sessions/boot_guess.h"
+#include "controller/sessions/receipts.h"
 #include "controller/sessions/state.h"
 #include "profile/encoding.h"
 
@@ -12,19 +13,6 @@ namespace sonde {
 namespace {
 
 constexpr std::string_view kNoRun = "the agent has no run in that session";
-
-link::Receipt Committed(const link::Chunk& chunk) {
-  return {.id = chunk.id, .state = link::Receipt::State::kCommitted};
-}
-
-WindowId IdOf(const std::string& agent_id, const link::Chunk& chunk) {
-  return {agent_id, static_cast<int64_t>(chunk.id.epoch), static_cast<int64_t>(chunk.id.sequence)};
-}
-
-link::Receipt Reject(const std::string& agent_id, const link::Chunk& chunk, std::string reason) {
-  Log(LogLevel::kWarning, "rejected a window of agent {}: {}", agent_id, reason);
-  return {.id = chunk.id, .state = link::Receipt::State::kRejected, .reason = std::move(reason)};
-}
 
 Result<RunProgress> WithWindow(const RunProgress& before, const WindowRecord& window,
                                const Profile& profile, WallTime now) {
@@ -68,7 +56,7 @@ WindowRecord PlaceWindow(const std::string& agent_id, const link::Chunk& chunk,
   const WallTime start =
       booted ? *booted + SinceBoot(chunk.start)
              : std::clamp(chunk.wall_start, created, std::max(created, now - length));
-  return {IdOf(agent_id, chunk), chunk.session, start, start + length, !booted};
+  return {WindowOf(agent_id, chunk), chunk.session, start, start + length, !booted};
 }
 
 Result<link::Receipt> Uploads::Receive(const std::string& agent_id, const link::Chunk& chunk,
@@ -95,7 +83,7 @@ Result<link::Receipt> Uploads::Receive(const std::string& agent_id, const link::
 
 Result<std::optional<link::Receipt>> Uploads::Screen(const std::string& agent_id,
                                                      const link::Chunk& chunk, WallTime now) {
-  const WindowId id = IdOf(agent_id, chunk);
+  const WindowId id = WindowOf(agent_id, chunk);
   SONDE_ASSIGN(const bool known, store_.windows().HasWindow(id));
   if (known) return Committed(chunk);
   if (chunk.origin) {
@@ -114,13 +102,17 @@ Result<link::Receipt> Uploads::Commit(const std::string& agent_id, const link::C
   if (!profile) return Reject(agent_id, chunk, profile.error().message);
   SONDE_ASSIGN(const auto found, store_.sessions().FindRun(chunk.session, agent_id));
   if (!found) return Reject(agent_id, chunk, std::string(kNoRun));
-  SONDE_ASSIGN(const auto booted, store_.fleet().FindBoot(agent_id, chunk.boot_id));
-  // The windows of an adopted run keep their distance from its start, be that only a guess.
-  const SessionOrigin& origin = found->session.origin;
-  const bool guessed = !booted && !origin.kind.empty() && origin.boot_id == chunk.boot_id;
-  WindowRecord window =
-      PlaceWindow(agent_id, chunk, guessed ? origin.booted : booted, StartOf(found->session), now);
-  window.estimated = !booted;
+  SONDE_ASSIGN(auto booted, store_.fleet().FindBoot(agent_id, chunk.boot_id));
+  const bool estimated = !booted;
+  if (estimated) {
+    SONDE_ASSIGN(booted, GuessBoot(store_.fleet(), agent_id, chunk, now));
+  }
+  WindowRecord window = PlaceWindow(agent_id, chunk, booted, StartOf(found->session), now);
+  if (estimated) {
+    window.estimated = true;
+    window.boot_id = BootKey(chunk.boot_id);
+    window.since_boot = SinceBoot(chunk.start);
+  }
   SONDE_TRY(
       store_.windows().CommitWindow(window, bytes, [&](const SessionRecord&, const RunRecord& run) {
         return WithWindow(run.progress, window, *profile, now);

@@ -52,6 +52,7 @@ struct TokenRecord {
 struct Enrolment {
   bool revoked = false;
   std::map<std::string, std::string> labels;  // Those of its join token.
+  bool imported = false;  // An admin enrolled it with its spool, and it has yet to join.
 };
 
 class CredentialStore {
@@ -79,6 +80,7 @@ class CredentialStore {
   virtual Status RevokeToken(std::string_view id, WallTime now) = 0;
 
   virtual Result<std::optional<Enrolment>> FindEnrolment(std::string_view secret_hash) = 0;
+  virtual Status SetJoinToken(std::string_view secret_hash, std::string_view token_id) = 0;
   // Both give the secret hashes of the agents that were not revoked before.
   virtual Result<std::vector<std::string>> RevokeAgent(std::string_view id, WallTime now) = 0;
   virtual Result<std::vector<std::string>> RevokeAgentsOf(std::string_view token_id,

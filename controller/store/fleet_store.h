@@ -84,6 +84,12 @@ struct Arrival {
   Lineage lineage;
 };
 
+// Where a boot that never connected is taken to lie on our clock.
+struct BootGuess {
+  WallTime booted;
+  Duration anchor{0};  // The time since boot that the first guess went by.
+};
+
 class FleetStore {
  public:
   virtual ~FleetStore() = default;
@@ -96,7 +102,6 @@ class FleetStore {
                                  WallTime now) = 0;
   // For when the controller starts: the connections that it left open are gone.
   virtual Status DisconnectAbandonedAgents(WallTime now) = 0;
-  virtual Result<bool> IsAgentSecret(std::string_view secret_hash) = 0;
   virtual Result<std::optional<AgentRecord>> FindAgent(std::string_view id) = 0;
   // Also finds one that is purged or removed.
   virtual Result<std::optional<AgentRecord>> FindAgentBySecret(std::string_view secret_hash) = 0;
@@ -115,6 +120,11 @@ class FleetStore {
   // When that boot's clock read zero, if the agent connected during it.
   virtual Result<std::optional<WallTime>> FindBoot(std::string_view agent_id,
                                                    std::string_view boot_id) = 0;
+  virtual Result<std::optional<BootGuess>> FindBootGuess(std::string_view agent_id,
+                                                         std::string_view boot_id) = 0;
+  // The estimated sessions and windows of that boot move with it.
+  virtual Status SetBootGuess(std::string_view agent_id, std::string_view boot_id,
+                              const BootGuess& guess) = 0;
 };
 
 }  // namespace sonde

@@ -36,6 +36,12 @@ struct EndedSession {
   WallTime ended;
 };
 
+// Sessions age by the wall clock less `skipped`, which is the sum of its jumps.
+struct RetentionClock {
+  std::optional<WallTime> seen;  // A recent reading of the wall clock.
+  Duration skipped{0};
+};
+
 class MaintenanceStore {
  public:
   virtual ~MaintenanceStore() = default;
@@ -43,6 +49,11 @@ class MaintenanceStore {
   // Retention has deleted sessions created at this time, perhaps earlier ones, and no later one.
   // Empty if it has deleted none.
   virtual Result<std::optional<WallTime>> Horizon() = 0;
+  // The same for the deleted sessions whose ids are no longer remembered.
+  virtual Result<std::optional<WallTime>> ForgottenHorizon() = 0;
+
+  virtual Result<RetentionClock> Clock() = 0;
+  virtual Status SetClock(const RetentionClock& clock) = 0;
 
   virtual Result<StoreCounts> Count() = 0;
   virtual Result<StoreSize> Size() = 0;
@@ -52,7 +63,8 @@ class MaintenanceStore {
   virtual Status NoteEndedSessions(WallTime now) = 0;
   // Of those that were created by `now`.
   virtual Result<std::optional<EndedSession>> FirstEndedSession(WallTime now) = 0;
-  // The session vanishes at once and whole, unless it is under way. Its bulk is left to Reclaim.
+  // The session vanishes at once and whole, unless it is under way or has had a window since its
+  // end was noted. Its bulk is left to Reclaim.
   virtual Status DeleteSession(std::string_view id) = 0;
   // Frees a little of what deleted sessions have left. False if there was nothing to do.
   virtual Result<bool> Reclaim() = 0;

@@ -32,10 +32,21 @@ ALTER TABLE runs ADD COLUMN adopted INTEGER;
 UPDATE runs SET sampled = windows_committed > 0;
 CREATE INDEX adopted_runs ON runs (agent, adopted) WHERE adopted IS NOT NULL;
 
+-- For boots that never connected. `anchor` is the time since boot that the first guess went by.
+CREATE TABLE boot_guesses (
+  agent TEXT NOT NULL, id TEXT NOT NULL, booted INTEGER NOT NULL, anchor INTEGER NOT NULL,
+  PRIMARY KEY (agent, id));
+CREATE TABLE estimated_windows (
+  agent TEXT NOT NULL, epoch INTEGER NOT NULL, sequence INTEGER NOT NULL, session TEXT NOT NULL,
+  boot TEXT NOT NULL, since_boot INTEGER NOT NULL,
+  PRIMARY KEY (agent, epoch, sequence));
+CREATE INDEX estimated_windows_of_sessions ON estimated_windows (session);
+
 -- So that an agent which still has the windows of a deleted session does not bring it back.
-CREATE TABLE tombstones (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE);
+CREATE TABLE tombstones (
+  position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, created INTEGER);
 CREATE TRIGGER remember_deleted_session AFTER DELETE ON sessions BEGIN
-  INSERT OR IGNORE INTO tombstones (id) VALUES (old.id);
+  INSERT OR IGNORE INTO tombstones (id, created) VALUES (old.id, old.created);
   DELETE FROM tombstones
     WHERE position <= (SELECT max(position) FROM tombstones) - 50000;
 END;

@@ -19,6 +19,15 @@ CREATE TABLE plans (
   UNIQUE (created_by, idempotency_key)
 );
 CREATE INDEX plans_by_standing ON plans (standing, position);
+
+CREATE TABLE plans_version (version INTEGER NOT NULL);
+INSERT INTO plans_version VALUES (0);
+CREATE TRIGGER plan_added AFTER INSERT ON plans BEGIN
+  UPDATE plans_version SET version = version + 1;
+END;
+CREATE TRIGGER plan_changed AFTER UPDATE ON plans BEGIN
+  UPDATE plans_version SET version = version + 1;
+END;
 )sql";
 
 }  // namespace sonde

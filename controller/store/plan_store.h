@@ -45,6 +45,8 @@ class PlanStore {
                                                       std::string_view key) = 0;
   // Does nothing to a deleted plan.
   virtual Status SetStanding(std::string_view id, PlanStanding standing) = 0;
+  // Rises with every change to any plan.
+  virtual Result<int64_t> Version() = 0;
   // Oldest first.
   virtual Result<std::vector<PlanRecord>> ListActive() = 0;
   // Those of one kind that are not deleted, newest first, from the one before `position`.

@@ -30,7 +30,7 @@ Result<TokenRecord> ReadToken(const Statement& row) {
 
 Result<Enrolment> ReadEnrolment(const Statement& row) {
   Columns in(row);
-  return Enrolment{in.Flag(), in.Labels()};
+  return Enrolment{in.Flag(), in.Labels(), in.Flag()};
 }
 
 class SqliteCredentialStore final : public CredentialStore {
@@ -89,9 +89,14 @@ class SqliteCredentialStore final : public CredentialStore {
   }
 
   Result<std::optional<Enrolment>> FindEnrolment(std::string_view secret_hash) override {
-    return db_.One(ReadEnrolment, "SELECT a.revoked IS NOT NULL, t.labels FROM agents a ",
-                   "LEFT JOIN tokens t ON t.id = a.join_token WHERE a.secret_hash = ?",
-                   secret_hash);
+    return db_.One(
+        ReadEnrolment, "SELECT a.revoked IS NOT NULL, t.labels, t.role IS 'admin' FROM agents a ",
+        "LEFT JOIN tokens t ON t.id = a.join_token WHERE a.secret_hash = ?", secret_hash);
+  }
+
+  Status SetJoinToken(std::string_view secret_hash, std::string_view token_id) override {
+    return db_.Execute("UPDATE agents SET join_token = ? WHERE secret_hash = ?", token_id,
+                       secret_hash);
   }
 
   Result<std::vector<std::string>> RevokeAgent(std::string_view id, WallTime now) override {

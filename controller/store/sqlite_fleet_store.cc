@@ -94,10 +94,6 @@ class SqliteFleetStore final : public FleetStore {
         ToColumn(now));
   }
 
-  Result<bool> IsAgentSecret(std::string_view secret_hash) override {
-    return db_.Exists("agents WHERE secret_hash = ?", secret_hash);
-  }
-
   Result<std::optional<AgentRecord>> FindAgent(std::string_view id) override {
     return db_.One(ReadAgent, kSelectAgents, "WHERE id = ? AND purged = 0 AND removed = 0", id);
   }
@@ -144,9 +140,11 @@ class SqliteFleetStore final : public FleetStore {
     SONDE_ASSIGN(const bool any, db_.Exists("agents" + gone + " LIMIT 1", ToColumn(before)));
     if (!any) return {};
     return db_.Write([&]() -> Status {
-      SONDE_TRY(
-          db_.Execute("DELETE FROM boots WHERE agent IN (SELECT id FROM agents" + unused + ")",
-                      ToColumn(before)));
+      for (const std::string_view table : {"boots", "boot_guesses"}) {
+        SONDE_TRY(db_.Execute(
+            fmt::format("DELETE FROM {} WHERE agent IN (SELECT id FROM agents{})", table, unused),
+            ToColumn(before)));
+      }
       SONDE_TRY(db_.Execute("DELETE FROM agents" + unused, ToColumn(before)));
       return db_.Execute(
           "UPDATE agents SET purged = 1, name = NULL, labels = NULL, release = NULL, hostname = "
@@ -170,6 +168,39 @@ class SqliteFleetStore final : public FleetStore {
                                            std::string_view boot_id) override {
     return db_.One(ReadTime, "SELECT booted FROM boots ", "WHERE agent = ? AND id = ?", agent_id,
                    boot_id);
+  }
+
+  Result<std::optional<BootGuess>> FindBootGuess(std::string_view agent_id,
+                                                 std::string_view boot_id) override {
+    const auto read = +[](const Statement& row) -> Result<BootGuess> {
+      Columns in(row);
+      return BootGuess{.booted = in.Time(), .anchor = in.Span()};
+    };
+    return db_.One(read, "SELECT booted, anchor FROM boot_guesses ", "WHERE agent = ? AND id = ?",
+                   agent_id, boot_id);
+  }
+
+  Status SetBootGuess(std::string_view agent_id, std::string_view boot_id,
+                      const BootGuess& guess) override {
+    const auto execute = [&](std::string_view sql) {
+      return db_.Execute(sql, agent_id, boot_id, ToColumn(guess.booted));
+    };
+    return db_.Write([&]() -> Status {
+      SONDE_TRY(db_.Execute("INSERT OR REPLACE INTO boot_guesses VALUES (?, ?, ?, ?)", agent_id,
+                            boot_id, ToColumn(guess.booted), ToColumn(guess.anchor)));
+      SONDE_TRY(execute(
+          "UPDATE runs SET started = started + (?3 - s.booted) FROM sessions s WHERE agent = ?1"
+          " AND adopted IS NOT NULL AND s.id = session AND s.estimated AND s.boot = ?2"));
+      SONDE_TRY(execute(
+          "UPDATE sessions SET created = created + (?3 - booted), booted = ?3"
+          " WHERE estimated AND boot = ?2"
+          " AND id IN (SELECT session FROM runs WHERE agent = ?1 AND adopted IS NOT NULL)"));
+      return execute(
+          "UPDATE windows SET start_time = ?3 + e.since_boot,"
+          " end_time = ?3 + e.since_boot + (end_time - start_time) FROM estimated_windows e"
+          " WHERE e.agent = ?1 AND e.boot = ?2 AND windows.agent = e.agent"
+          " AND windows.epoch = e.epoch AND windows.sequence = e.sequence");
+    });
   }
 
  private:

@@ -28,6 +28,25 @@ class SqliteMaintenanceStore final : public MaintenanceStore {
     return db_.One(ReadTime, "SELECT horizon FROM tallies ", "WHERE horizon IS NOT NULL");
   }
 
+  Result<std::optional<WallTime>> ForgottenHorizon() override {
+    return db_.One(ReadTime, "SELECT forgotten FROM tallies ", "WHERE forgotten IS NOT NULL");
+  }
+
+  Result<RetentionClock> Clock() override {
+    const auto read = +[](const Statement& row) -> Result<RetentionClock> {
+      Columns in(row);
+      return RetentionClock{.seen = in.Optional(&Columns::Time), .skipped = in.Span()};
+    };
+    SONDE_ASSIGN(const auto clock,
+                 db_.One(read, "SELECT clock_seen, clock_skipped ", "FROM tallies"));
+    return clock.value_or(RetentionClock());
+  }
+
+  Status SetClock(const RetentionClock& clock) override {
+    return db_.Execute("UPDATE tallies SET clock_seen = ?, clock_skipped = ?", ToColumn(clock.seen),
+                       ToColumn(clock.skipped));
+  }
+
   Result<StoreCounts> Count() override {
     StoreCounts counts;
     const std::initializer_list<std::pair<int64_t*, std::string_view>> queries = {
@@ -119,11 +138,12 @@ class SqliteMaintenanceStore final : public MaintenanceStore {
   }
 
   static Status Unlist(Database& database, std::string_view id) {
-    SONDE_ASSIGN(const int64_t found,
-                 database.Execute(fmt::format("INSERT OR REPLACE INTO deleted_sessions SELECT id "
-                                              "FROM sessions WHERE id = ? AND {}",
-                                              kEnded),
-                                  id));
+    SONDE_ASSIGN(
+        const int64_t found,
+        database.Execute(fmt::format("INSERT OR REPLACE INTO deleted_sessions SELECT id "
+                                     "FROM sessions WHERE id = ? AND settled IS NOT NULL AND {}",
+                                     kEnded),
+                         id));
     if (found == 0) return {};
     SONDE_TRY(database.Execute(
         "UPDATE tallies SET sessions_deleted = sessions_deleted + 1,"

@@ -75,6 +75,11 @@ class SqlitePlanStore final : public PlanStore {
                        NameOf(standing), id);
   }
 
+  Result<int64_t> Version() override {
+    SONDE_ASSIGN(const auto version, db_.One(ReadInteger, "SELECT version FROM plans_version", ""));
+    return version.value_or(0);
+  }
+
   Result<std::vector<PlanRecord>> ListActive() override {
     return db_.All(ReadPlan, kSelectPlans, "WHERE standing = 'active' ORDER BY position");
   }

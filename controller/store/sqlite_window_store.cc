@@ -6,7 +6,8 @@ namespace sonde {
 namespace {
 
 constexpr std::string_view kSelectWindows =
-    "SELECT agent, epoch, sequence, session, start_time, end_time, estimated FROM windows ";
+    "SELECT agent, epoch, sequence, session, start_time, end_time, estimated, boot, since_boot"
+    " FROM windows LEFT JOIN estimated_windows USING (agent, epoch, sequence, session) ";
 
 Result<WindowRecord> ReadWindowRecord(const Statement& row) {
   Columns in(row);
@@ -15,7 +16,9 @@ Result<WindowRecord> ReadWindowRecord(const Statement& row) {
       .session_id = in.Text(),
       .start = in.Time(),
       .end = in.Time(),
-      .estimated = in.Flag()};
+      .estimated = in.Flag(),
+      .boot_id = in.Text(),
+      .since_boot = in.Span()};
 }
 
 class SqliteWindowStore final : public WindowStore {
@@ -31,7 +34,16 @@ class SqliteWindowStore final : public WindowStore {
                                window.id.agent_id, window.id.epoch, window.id.sequence,
                                window.session_id, ToColumn(window.start), ToColumn(window.end),
                                ToColumn(window.estimated), Blob{profile}));
-      return added ? sessions_.ChangeRun(window.session_id, window.id.agent_id, change) : Status();
+      if (!added) return {};
+      if (window.estimated) {
+        SONDE_TRY(db_.Execute("INSERT OR REPLACE INTO estimated_windows VALUES (?, ?, ?, ?, ?, ?)",
+                              window.id.agent_id, window.id.epoch, window.id.sequence,
+                              window.session_id, window.boot_id, ToColumn(window.since_boot)));
+      }
+      SONDE_TRY(
+          db_.Execute("UPDATE sessions SET settled = NULL WHERE id = ? AND settled IS NOT NULL",
+                      window.session_id));
+      return sessions_.ChangeRun(window.session_id, window.id.agent_id, change);
     });
   }
 

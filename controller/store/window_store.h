@@ -27,6 +27,9 @@ struct WindowRecord {
   WallTime start;
   WallTime end;
   bool estimated = false;  // Its boot never connected, so the times are a guess.
+  // Only if it is estimated: its start on the clock of its own boot.
+  std::string boot_id;
+  Duration since_boot{0};
 
   bool operator==(const WindowRecord&) const = default;
 };
@@ -35,7 +38,8 @@ class WindowStore {
  public:
   virtual ~WindowStore() = default;
 
-  // Stores the window and changes its run, or does neither if its id is there already.
+  // Stores the window and changes its run, or does neither if its id is there already. The age
+  // of its session starts anew.
   virtual Status CommitWindow(const WindowRecord& window, std::string_view profile,
                               const RunChange& change) = 0;
   virtual Result<bool> HasWindow(const WindowId& id) = 0;

@@ -1,7 +1,12 @@
 #include "controller/sessions/adoption.h"
 
 #include "base/sqlite.h"
+#include "controller/query/aggregate.h"
+#include "controller/query/history.h"
+#include "controller/sessions/boot_guess.h"
 #include "controller/sessions/state.h"
+#include "controller/store/maintenance_store.h"
+#include "controller/store/plan_store.h"
 #include "tests/controller/rig.h"
 #include "tests/support/test.h"
 
@@ -29,8 +34,22 @@ struct AdoptionTest : Rig {
             .epoch = 7,
             .origin = origin};
   }
+  // A run of one window, which began `at` after its boot.
+  link::Receipt Run(const ScriptedAgent& agent, const std::string& id, Duration at) {
+    origin.at = BootTime(at);
+    link::Chunk chunk = Window(runs++, id);
+    chunk.start = origin.at;
+    chunk.end = origin.at + 10s;
+    link::Receipt receipt = agent.Upload(chunk);
+    agent.Say(Last(1, id));
+    return receipt;
+  }
+  int64_t TotalUntil(WallTime end) {
+    return Must(QueryHistory(*store, {}, {.range = {WallTime(), end}})).profile.Total();
+  }
   Session Own() { return Find({{.id = "own"}}); }
 
+  uint64_t runs = 0;
   // A scripted agent has been up for an hour.
   link::Origin origin{.order = {.hz = 19},
                       .plan_name = "hot",
@@ -173,6 +192,104 @@ TEST_CASE_METHOD(AdoptionTest, "windows that were counted as lost complete a run
   CHECK(Find(session).runs.at(0).progress.reason.empty());
   CHECK(Judge(Find(session)).complete);
   CHECK(agent.Upload(Window(2, session.record.id)).state == State::kRejected);
+}
+
+TEST_CASE_METHOD(AdoptionTest, "the runs of a boot in 1970 keep their spacing, in any order") {
+  const ScriptedAgent agent(*this, "edge");
+  origin.boot_id = "earlier";
+  const int stride = GENERATE(1, 29, 71);
+  for (int i = 0; i < 72; ++i) {
+    const int hour = i * stride % 72;
+    Run(agent, std::to_string(hour), hour * 1h);
+  }
+  const WallTime first = Find({{.id = "0"}}).record.created;
+  for (int hour = 0; hour < 72; ++hour) {
+    const Session session = Find({{.id = std::to_string(hour)}});
+    CHECK(session.record.created == first + hour * 1h);
+    CHECK(Must(store->windows().ListWindows(session.record.id, session.runs.at(0).agent_id))
+              .at(0)
+              .start == first + hour * 1h);
+  }
+  CHECK(TotalUntil(WallNow() - 1h) == 72 * 5);
+}
+
+TEST_CASE_METHOD(AdoptionTest, "estimated windows overlap only on the clock of one boot") {
+  const ScriptedAgent agent(*this, "edge");
+  for (const std::string boot : {"first", "second"}) {
+    origin.boot_id = boot;
+    Run(agent, boot, 1min);
+  }
+  CHECK(TotalUntil(WallNow()) == 10);
+  Run(agent, "again", 1min);
+  CHECK(TotalUntil(WallNow()) == 10);
+}
+
+TEST_CASE_METHOD(AdoptionTest, "the clocks of an export place the runs of its boot") {
+  const ScriptedAgent agent(*this, "edge");
+  origin.boot_id = "exported";
+  Run(agent, "before", 1h);
+  link::Hello hello;
+  hello.boot_id = "exported";
+  hello.boot_time = BootTime(5h);
+  hello.wall_time = kNewYear;
+  Must(GuessExportedBoot(store->fleet(), agent.inbox->Last<link::Welcome>().agent_id, hello,
+                         WallNow()));
+  Run(agent, "own", 2h);
+  CHECK(Find({{.id = "before"}}).record.created == kNewYear - 4h);
+  CHECK(Own().record.created == kNewYear - 3h);
+}
+
+TEST_CASE("a clock that starts from the same old date at each boot is not believed") {
+  const WallTime image = kNewYear - 24h * 700;
+  CHECK(EstimateStart({.wall_at = image + 5h}, image - kNewYear, kNewYear) == kNewYear - 10s);
+}
+
+TEST_CASE_METHOD(AdoptionTest,
+                 "retention refuses a late run only if it may be one that it forgot") {
+  const ScriptedAgent agent(*this, "edge");
+  Run(agent, "own", 40min);
+  Must(store->maintenance().NoteEndedSessions(WallNow()));
+  Must(store->maintenance().DeleteSession("own"));
+  CHECK(Run(agent, "older", 30min).state == State::kCommitted);
+  Must(Must(Database::Open(directory / "controller.db")).ExecuteScript("DELETE FROM tombstones"));
+  CHECK_THAT(Run(agent, "oldest", 20min).reason, Has("no longer keeps"));
+  origin.boot_id = "earlier";
+  CHECK(Run(agent, "guessed", 20min).state == State::kCommitted);
+}
+
+TEST_CASE_METHOD(AdoptionTest, "a plan is credited only with runs that it could have started") {
+  const ScriptedAgent chosen(*this, "a");
+  const ScriptedAgent other(*this, "b");
+  Must(store->plans().Add({.plan = {.id = "p", .run = origin.order, .condition = "cpu"},
+                           .agents = "agent=a",
+                           .created_by = "maker"},
+                          10));
+  origin.plan = "p";
+  const auto credited = [&](const ScriptedAgent& agent, const std::string& id) {
+    Run(agent, id, 1min);
+    const SessionRecord record = Find({{.id = id}}).record;
+    CHECK(record.origin.plan.empty() == record.created_by.empty());
+    return record.created_by == "maker";
+  };
+  CHECK(credited(chosen, "fits"));
+  CHECK_FALSE(credited(other, "agent"));
+  origin.order.target = "pid";
+  origin.order.target_value = "7";
+  CHECK(credited(chosen, "narrowed"));
+  origin.kind = "schedule";
+  CHECK_FALSE(credited(chosen, "kind"));
+  origin.kind = "trigger";
+  origin.order.hz = 999;
+  CHECK_FALSE(credited(chosen, "rate"));
+}
+
+TEST_CASE_METHOD(AdoptionTest, "a result whose session is deleted meanwhile is not complete") {
+  const ScriptedAgent agent(*this, "edge");
+  Run(agent, "own", 40min);
+  const Session session = Own();
+  Must(Must(Database::Open(directory / "controller.db")).ExecuteScript("DELETE FROM windows"));
+  CHECK_FALSE(Must(QuerySession(*store, session, {})).complete);
+  CHECK_FALSE(Must(QueryHistory(*store, {}, {.range = {WallTime(), WallNow()}})).complete);
 }
 
 }  // namespace

@@ -42,6 +42,12 @@ struct History {
     Must(store->maintenance().NoteEndedSessions(now));
   }
 
+  // As Retain, when the controller has run until `now`.
+  std::string RetainInTime(const RetentionLimits& limits, WallTime now) const {
+    Must(store->maintenance().SetClock({.seen = now}));
+    return Retain(limits, now);
+  }
+
   // The ids of the sessions that are left, newest first.
   std::string Retain(const RetentionLimits& limits, WallTime now) const {
     Retention retention(store->maintenance(), limits);
@@ -64,11 +70,11 @@ TEST_CASE_METHOD(History,
   Add("e", kNoon + 2h);
   End("e", kNoon + 3h);
   End("l", kNoon + 72h);
-  CHECK(Retain({}, kNoon + 9000h) == "elw");
-  CHECK(Retain({.age = 80h}, kNoon + 82h) == "elw");
+  CHECK(RetainInTime({}, kNoon + 9000h) == "elw");
+  CHECK(RetainInTime({.age = 80h}, kNoon + 82h) == "elw");
   CHECK_FALSE(Must(store->maintenance().Horizon()));
   CHECK(Retain({.age = 80h}, kNoon + 83h) == "lw");
-  CHECK(Retain({.age = 1s, .bytes = 1}, kNoon + 9000h) == "w");
+  CHECK(RetainInTime({.age = 1s, .bytes = 1}, kNoon + 9000h) == "w");
   CHECK(Must(store->maintenance().Horizon()) == kNoon + 2h);
   const StoreCounts counts = Must(store->maintenance().Count());
   CHECK(counts.sessions_deleted == 2);
@@ -157,6 +163,26 @@ TEST_CASE("a database of format 2 opens whole") {
   CHECK(Must(store->windows().ReadWindow({"a", 1, 2})) == std::string("\0\xff\0", 3));
   CHECK(Must(store->maintenance().Count()).window_bytes == 3);
   CHECK(Must(store->maintenance().FirstEndedSession(kNoon)).value().ended == WallTime(120ns));
+}
+
+TEST_CASE_METHOD(History, "a jump of the clock ages no session") {
+  Add("s", kNoon);
+  End("s", kNoon);
+  CHECK(Retain({.age = 2h}, kNoon) == "s");
+  CHECK(Retain({.age = 2h}, WallTime()) == "s");
+  const WallTime later = kNoon + 90'000h;
+  CHECK(Retain({.age = 2h}, later) == "s");
+  CHECK(Retain({.age = 2h}, later + 1h) == "s");
+  CHECK(Retain({.age = 2h}, later + 2h).empty());
+}
+
+TEST_CASE_METHOD(History, "a late window makes its session young again") {
+  Add("s", kNoon);
+  End("s", kNoon);
+  Must(store->windows().CommitWindow({{"a", 1, 99}, "s"}, "late", Unchanged));
+  Must(store->maintenance().DeleteSession("s"));
+  CHECK(Retain({.age = 1h}, kNoon + 5h) == "s");
+  CHECK(Retain({.age = 1h}, kNoon + 6h).empty());
 }
 
 }  // namespace

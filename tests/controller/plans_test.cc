@@ -1,5 +1,6 @@
 #include "controller/plans/plans.h"
 
+#include "controller/plans/plan_cache.h"
 #include "controller/sessions/sessions.h"
 #include "controller/store/session_store.h"
 #include "schema/plan_rules.h"
@@ -147,6 +148,15 @@ TEST_CASE_METHOD(PlansTest, "a run of a deleted plan lands, and is put down to t
   const auto sessions = Must(store->sessions().ListSessions({.plan = id}, INT64_MAX, 10));
   REQUIRE(sessions.size() == 1);
   CHECK(sessions[0].record.created_by == "maker");
+}
+
+TEST_CASE_METHOD(PlansTest, "plans are parsed again only when the store has changed them") {
+  PlanCache cache;
+  const std::string id = Create("*");
+  const auto first = Must(cache.Get(*store));
+  CHECK(Must(cache.Get(*store)) == first);
+  Must(store->plans().SetStanding(id, PlanStanding::kPaused));
+  CHECK(Must(cache.Get(*store)) != first);
 }
 
 }  // namespace

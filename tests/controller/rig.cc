@@ -3,6 +3,7 @@
 #include <array>
 
 #include "controller/api/agent_link.h"
+#include "controller/query/aggregate.h"
 #include "controller/store/sqlite_store.h"
 #include "net/token.h"
 #include "profile/builder.h"
@@ -52,6 +53,11 @@ void ScriptedAgent::Finish(const Session& session, uint32_t windows) const {
                       .end = link::RunEnd::kDuration,
                       .matched = true,
                       .windows = windows});
+}
+
+Result<Profile> Aggregate(Store& store, const Session& session, const Selector& where) {
+  SONDE_ASSIGN(QueryResult result, QuerySession(store, session, {.view = {.where = where}}));
+  return std::move(result.profile);
 }
 
 Profile ProfileOf(const std::map<std::string, int64_t>& weights, const Labels& labels) {

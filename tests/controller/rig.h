@@ -13,6 +13,7 @@
 #include "controller/sessions/uploads.h"
 #include "net/server.h"
 #include "profile/profile.h"
+#include "profile/selector.h"
 #include "tests/support/files.h"
 
 namespace sonde {
@@ -60,6 +61,9 @@ struct ScriptedAgent {
   std::shared_ptr<Inbox> inbox = std::make_shared<Inbox>();
   std::shared_ptr<WebSocketHandler> handler;
 };
+
+// The samples of a session's result that match `where`.
+Result<Profile> Aggregate(Store& store, const Session& session, const Selector& where);
 
 // main calls each function, which takes that many nanoseconds in one sample.
 Profile ProfileOf(const std::map<std::string, int64_t>& weights, const Labels& labels = {});

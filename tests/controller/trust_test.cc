@@ -338,5 +338,30 @@ TEST_CASE("the certificate is renewed before it expires, and after the clock goe
   CHECK(seen.size() == 4);
 }
 
+TEST_CASE_METHOD(Trusting, "an agent that an import enrolled is still bound by its join token") {
+  const IssuedToken admin = Issue(Role::kAdmin);
+  const IssuedToken join = Issue(Role::kAgent, {.max_uses = 1, .labels = {{"site", "lab"}}});
+  const std::string secret = HashSecret("edge");
+  Must(AdmitAbsentAgent(*store, {.token_id = admin.record.id},
+                        {.secret_hash = HashSecret(secret),
+                         .join_token_id = admin.record.id,
+                         .new_id = "imported",
+                         .facts = {.name = "edge"},
+                         .now = WallNow()}));
+  CHECK_THAT(Ask(admin.text, "GET", "/audit")->response.value().body, Has("agent.enrol"));
+  const std::string own = FormatToken({.secret = secret, .pin = std::string(64, 'a')});
+  CHECK(Ask(own, "GET", "/link")->status() == 401);
+
+  const Link link = Open(join.text);
+  Greet(link, "edge", {{"site", "home"}});
+  CHECK(link.inbox->Last<link::Welcome>().agent_id == "imported");
+  link.handler->OnMessage(link::Encode(link::AgentStatus{}));
+  const AgentFacts facts = Must(store->fleet().FindAgent("imported")).value().facts;
+  CHECK(facts.labels.at("site") == "lab");
+  CHECK_THAT(facts.notices.at(0), Has("its join token sets the label"));
+  CHECK(Must(store->credentials().FindTokenById(join.record.id)).value().uses == 1);
+  CHECK(Must(store->credentials().RevokeAgentsOf(join.record.id, WallNow())).size() == 1);
+}
+
 }  // namespace
 }  // namespace sonde

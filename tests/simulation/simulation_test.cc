@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "controller/plans/plans.h"
 #include "controller/query/aggregate.h"
+#include "controller/query/history.h"
 #include "controller/sessions/sessions.h"
 #include "controller/sessions/state.h"
 #include "controller/store/window_store.h"
@@ -82,6 +83,7 @@ class Scenario {
         CheckWindows(device, sessions.at(id), windows);
       }
     }
+    CheckSchedule(sessions);
   }
 
  private:
@@ -183,14 +185,38 @@ class Scenario {
 
   // How often each window of a device is in a session's result.
   std::map<std::string, int64_t> CountWindows(const Session& session, const RunRecord& run) {
-    std::map<std::string, int64_t> counts;
-    if (run.progress.windows_committed == 0) return counts;
+    if (run.progress.windows_committed == 0) return {};
     const Selector of_device = Must(Selector::Parse("agent=" + run.agent_name));
-    const Profile merged = Must(Aggregate(controller_.services().store, session, of_device));
+    return CountWindows(
+        Must(QuerySession(controller_.services().store, session, {.view = {.where = of_device}}))
+            .profile);
+  }
+
+  static std::map<std::string, int64_t> CountWindows(const Profile& merged) {
+    std::map<std::string, int64_t> counts;
     for (const TopFunction& function : Must(ComputeTop(merged)).functions) {
       if (function.name.starts_with(kWindowPrefix)) counts[function.name] = function.self;
     }
     return counts;
+  }
+
+  // The runs of a schedule never overlap, so a query across them has all that each has.
+  void CheckSchedule(const std::map<std::string, Session>& sessions) {
+    std::map<std::string, std::map<std::string, int64_t>> by_agent;
+    std::string plan;
+    for (const auto& [id, session] : sessions) {
+      if (session.record.origin.kind != "schedule") continue;
+      plan = session.record.origin.plan;
+      CHECK(!plan.empty());
+      by_agent[session.runs.at(0).agent_name].merge(CountWindows(session, session.runs.at(0)));
+    }
+    for (const auto& [agent, counts] : by_agent) {
+      const Query query{.view = {.where = Must(Selector::Parse("agent=" + agent))},
+                        .range = {WallTime(), world_.now()}};
+      CHECK(CountWindows(
+                Must(QueryHistory(controller_.services().store, {.plan = plan}, query)).profile) ==
+            counts);
+    }
   }
 
   void CheckWindows(const SimulatedDevice& device, const Session& session,
