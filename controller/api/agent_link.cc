@@ -114,9 +114,20 @@ class AgentLink final : public WebSocketHandler {
     return arrival;
   }
 
+  // Whether a limit has put the message off. The first time is logged.
+  bool PutOff(const auto& taken) {
+    if (taken || taken.error().kind != ErrorKind::kLimit) return false;
+    if (!put_off_) Log(LogLevel::kWarning, "{} has to wait: {}", title_, taken.error().message);
+    put_off_ = true;
+    return true;
+  }
+
   Status Handle(link::Message& message) {
     if (const auto* report = std::get_if<link::RunReport>(&message)) {
-      SONDE_ASSIGN(auto closed, services_.sessions.OnReport(agent_id_, *report, services_.now()));
+      auto taken = services_.sessions.OnReport(agent_id_, *report, services_.now());
+      // Another report will follow, unless this is the last, which only a new link brings again.
+      if (PutOff(taken) && report->phase != link::RunPhase::kFinished) return {};
+      SONDE_ASSIGN(auto closed, std::move(taken));
       if (closed) connection_->Send(*std::move(closed));
       return {};
     }
@@ -133,8 +144,9 @@ class AgentLink final : public WebSocketHandler {
       return services_.store.fleet().SetAgentStatus(agent_id_, kept);
     }
     if (const auto* chunk = std::get_if<link::Chunk>(&message)) {
-      SONDE_ASSIGN(link::Receipt receipt,
-                   services_.uploads.Receive(agent_id_, *chunk, services_.now()));
+      auto taken = services_.uploads.Receive(agent_id_, *chunk, services_.now());
+      if (PutOff(taken)) return {};  // Without a Receipt, the agent asks again.
+      SONDE_ASSIGN(link::Receipt receipt, std::move(taken));
       connection_->Send(std::move(receipt));
     } else if (auto* processes = std::get_if<link::ProcessList>(&message)) {
       connection_->OnProcessList(std::move(*processes));
@@ -150,6 +162,7 @@ class AgentLink final : public WebSocketHandler {
   Lease lease_;
   std::string agent_id_;                  // Empty until its Hello is accepted.
   std::vector<std::string> our_notices_;  // About the agent, which does not know of them.
+  bool put_off_ = false;
   std::string title_ = "a new agent";
 };
 

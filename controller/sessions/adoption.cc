@@ -109,7 +109,10 @@ Result<std::string> Adopt(Store& store, const std::string& agent_id, const std::
   if (deleted) return "the controller has deleted that session";
   SONDE_ASSIGN(const int64_t lately, store.sessions().CountAdoptedRuns(agent_id, now - 1h));
   if (lately >= kMaxAdoptionsPerHour) {
-    return fmt::format("an agent can make at most {} sessions in an hour", kMaxAdoptionsPerHour);
+    return Fail(ErrorKind::kLimit,
+                "an agent can make at most {} sessions in an hour; nothing is lost, so try again "
+                "in an hour",
+                kMaxAdoptionsPerHour);
   }
   SONDE_TRY(Place(store, *agent, origin, now, *record));
   // It may be a deleted session whose id is forgotten. A guess is no ground to refuse data for

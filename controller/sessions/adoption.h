@@ -11,7 +11,8 @@ namespace sonde {
 
 inline constexpr int64_t kMaxAdoptionsPerHour = 20'000;  // For each agent.
 
-// Gives the agent a run in `session` unless it has one. Returns why it may not, or nothing.
+// Gives the agent a run in `session` unless it has one. Returns why it never may, or nothing. Fails
+// with ErrorKind::kLimit if it may only later.
 Result<std::string> Adopt(Store& store, const std::string& agent_id, const std::string& session,
                           const link::Origin& origin, WallTime now);
 

@@ -155,8 +155,16 @@ TEST_CASE_METHOD(AdoptionTest, "an agent can make only so many sessions in an ho
                "INSERT INTO runs (session, agent, agent_name, agent_labels, adopted)"
                " SELECT s.id, r.agent, '', '', r.adopted FROM sessions s, runs r WHERE s.id != "
                "'own'"));
-  CHECK_THAT(agent.Upload(Window(0, "more")).reason, Has("at most 20000"));
+  // No answer, since any would make the agent drop the run.
+  const size_t before = agent.inbox->messages.size();
+  agent.Say(Window(0, "more"));
+  agent.Say(link::RunReport{.session = "more", .epoch = 7, .origin = origin});
+  CHECK_FALSE(agent.inbox->closed);
+  agent.Say(Last(0, "more"));
+  CHECK(agent.inbox->closed);
+  CHECK(agent.inbox->messages.size() == before);
   const std::string id = agent.inbox->Last<link::Welcome>().agent_id;
+  CHECK_THAT(Adopt(*store, id, "more", origin, WallNow()).error().message, Has("at most 20000"));
   CHECK(Must(Adopt(*store, id, "more", origin, WallNow() + 1h)).empty());
 }
 
