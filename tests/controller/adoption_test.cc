@@ -293,11 +293,16 @@ TEST_CASE_METHOD(AdoptionTest, "a plan is credited only with runs that it could 
 
 TEST_CASE_METHOD(AdoptionTest, "a result whose session is deleted meanwhile is not complete") {
   const ScriptedAgent agent(*this, "edge");
-  Run(agent, "own", 40min);
+  origin.at = BootTime(1h);
+  agent.Upload(Window(0));
+  agent.Upload(Window(1));
+  agent.Say(Last(2));
   const Session session = Own();
-  Must(Must(Database::Open(directory / "controller.db")).ExecuteScript("DELETE FROM windows"));
+  CHECK(Must(QuerySession(*store, session, {})).complete);
+  Must(Must(Database::Open(directory / "controller.db"))
+           .ExecuteScript("DELETE FROM windows WHERE sequence = 0"));
   CHECK_FALSE(Must(QuerySession(*store, session, {})).complete);
-  CHECK_FALSE(Must(QueryHistory(*store, {}, {.range = {WallTime(), WallNow()}})).complete);
+  CHECK_FALSE(Must(QueryHistory(*store, {}, {.range = {WallTime(), WallNow() + 1h}})).complete);
 }
 
 }  // namespace
