@@ -147,7 +147,9 @@ class RunningAgent final : public Agent, private SchedulerEffects, private Plann
   void Advance() {
     if (const std::optional<BootTime> next = dispatcher_.Advance(BootNow())) {
       // Starting a recording may have taken a while.
-      due_.Set(std::min(*next - BootNow(), kLongestSleep), [this] { Advance(); });
+      const Duration wait = *next - BootNow();
+      due_.Set(dispatcher_.punctual() ? std::min(wait, kLongestSleep) : wait,
+               [this] { Advance(); });
     } else {
       due_.Cancel();
     }
@@ -192,9 +194,11 @@ class RunningAgent final : public Agent, private SchedulerEffects, private Plann
   void StopRecording(const std::string& session) override { recordings_.Stop(RunKey(session)); }
 
   std::vector<ProcessUsage> ReadUsage(const Target& target) override {
-    if (!options_.embedded) return meter_.Read(target, BootNow());
+    if (!options_.embedded) return meter_.Read(target);
     return ReadHostProgram(target, recordings_.CpuTime());
   }
+
+  Duration EndReadings() override { return meter_.EndPass(); }
 
   Status StartLookBack(uint64_t id, RecordingOptions options) override {
     const auto on_window = [this, id](Window window) {
@@ -252,6 +256,7 @@ Result<std::unique_ptr<Agent>> Agent::Create(AgentOptions options) {
     options.list_processes = [] { return std::vector{DescribeOwnProcess()}; };
     options.policy.from_flags = false;
   }
+  options.link.has_own_plans = !options.plans.empty();
   SONDE_ASSIGN(Storage storage, OpenStorage(options));
   SONDE_ASSIGN(auto loop, EventLoop::Create());
   return std::make_unique<RunningAgent>(std::move(options), std::move(storage), std::move(loop));

@@ -1,6 +1,7 @@
 // A whole agent: the shell that joins the dispatcher to the link, the recordings and the clock.
-// Idle and without plans, it needs only the thread that calls Run, and wakes only for the link's
-// heartbeat.
+// Idle and without plans, it needs only the thread that calls Run, and wakes for the link's
+// heartbeat. While its spool has windows it also wakes when one reaches the age limit, and daily to
+// store the spool's clock: every 15 minutes if any is pending, or if it has a daily budget.
 #pragma once
 
 #include <functional>

@@ -39,6 +39,7 @@ class Dispatcher {
   std::optional<BootTime> Advance(BootTime now);
   bool recording() const { return scheduler_.recording(); }
   bool idle() const { return scheduler_.idle(); }
+  bool punctual() const { return scheduler_.punctual() || !planner_.empty(); }
   bool settled() const { return scheduler_.settled(); }
   NamedTriggers Named() const { return planner_.Named(); }
 

@@ -15,6 +15,7 @@
 #include "base/console_log.h"
 #include "base/size.h"
 #include "base/text.h"
+#include "net/proxy_warning.h"
 #include "net/token.h"
 
 namespace sonde {
@@ -88,6 +89,7 @@ Result<AgentOptions> ToOptions(const Flags& flags) {
   if (options.data.empty()) return Fail(ErrorKind::kInvalid, "--data must name a folder");
   SONDE_ASSIGN(options.link.controller, ParseUrl(flags.controller).Within("--controller"));
   SONDE_ASSIGN(options.link.proxy, ChooseProxy(options.link.controller, flags.proxy));
+  options.link.proxy_warning = ProxyWarning(options.link.controller, flags.proxy);
   SONDE_ASSIGN(options.link.heartbeat,
                ParseDurationOption("--heartbeat", flags.heartbeat, 100ms, 24h));
   std::optional<std::string> token = flags.token;
@@ -207,6 +209,8 @@ void AddOptions(Command& command, Flags& flags) {
   command.AddInteger("--max-hz", &options.policy.max_hz, 1, kHighestRate, "The highest rate");
   command.AddOption("--max-duration", "DURATION", &flags.max_duration, "The longest run");
   command.AddInteger("--max-runs", &options.policy.max_runs, 1, 1024, "The most runs at once");
+  command.AddInteger("--max-plans", &options.policy.max_plans, 0, kMaxPlansPerAgent,
+                     "The most schedules and triggers to take from the controller");
 }
 
 }  // namespace

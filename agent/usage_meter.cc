@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <ctime>
 
 #include "agent/process/cgroup.h"
@@ -10,7 +11,11 @@
 namespace sonde {
 namespace {
 
-constexpr Duration kUnusedKept = std::chrono::seconds(10);
+Duration OwnThreadTime() {
+  timespec own{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &own);
+  return std::chrono::seconds(own.tv_sec) + Duration(own.tv_nsec);
+}
 
 UsageReader::Covers CoverageOf(const Target& target) {
   if (target.kind == Target::Kind::kName) {
@@ -38,20 +43,27 @@ bool CoversThisProcess(const Target& target) {
 std::vector<ProcessUsage> ReadHostProgram(const Target& target, Duration recordings) {
   ProcessUsage usage = ReadOwnUsage();
   if (!CoverageOf(target)(usage.pid, usage.comm)) return {};
-  timespec own{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &own);
-  usage.cpu_time -= recordings + std::chrono::seconds(own.tv_sec) + Duration(own.tv_nsec);
+  usage.cpu_time -= recordings + OwnThreadTime();
   return {usage};
 }
 
-std::vector<ProcessUsage> UsageMeter::Read(const Target& target, BootTime now) {
-  if (target.kind == Target::Kind::kPid)
-    return UsageReader().Read({target.pid}, CoverageOf(target));
-  std::erase_if(readers_,
-                [now](const auto& kept) { return now - kept.second.used_at > kUnusedKept; });
+std::vector<ProcessUsage> UsageMeter::Read(const Target& target) {
+  Pass& pass = pass_ ? *pass_ : pass_.emplace(Pass{BootNow(), OwnThreadTime()});
+  if (target.kind == Target::Kind::kPid) {
+    return UsageReader().Read({target.pid}, CoverageOf(target), &pass.read);
+  }
+  if (!pass.pids) pass.pids = ListPids();
   Reader& kept = readers_[{target.kind, target.text}];
-  kept.used_at = now;
-  return kept.reader.Read(ListPids(), CoverageOf(target));
+  if (!kept.usage) kept.usage = kept.reader.Read(*pass.pids, CoverageOf(target), &pass.read);
+  return *kept.usage;
+}
+
+Duration UsageMeter::EndPass() {
+  const std::optional<Pass> pass = std::exchange(pass_, std::nullopt);
+  if (!pass) return {};
+  std::erase_if(readers_, [](const auto& kept) { return !kept.second.usage; });
+  for (auto& [target, kept] : readers_) kept.usage.reset();
+  return std::max<Duration>(10 * (OwnThreadTime() - pass->cpu_time), 2 * (BootNow() - pass->start));
 }
 
 }  // namespace sonde

@@ -4,7 +4,9 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "cli/output.h"
 #include "net/http_client.h"
+#include "net/proxy_warning.h"
 #include "net/token.h"
 
 namespace sonde {
@@ -62,6 +64,8 @@ void AddApiFlags(Command& command, ApiFlags* flags) {
 Result<ApiClient> ApiClient::Create(const ApiFlags& flags) {
   SONDE_ASSIGN(const std::string token, TokenOf(flags));
   SONDE_ASSIGN(Endpoint endpoint, MakeEndpoint(flags.controller, token, flags.ca, flags.proxy));
+  const std::string warning = ProxyWarning(endpoint.url, flags.proxy);
+  if (!warning.empty()) PrintMessage(warning);
   return ApiClient(std::move(endpoint));
 }
 

@@ -84,8 +84,7 @@ void AddSpoolCommand(Command& sonde) {
   out.AddOption("-o,--output", "FILE", &flags.file, "The bundle, or - for standard output")
       .Required();
   out.AddFlag("--all", &flags.all, "Also the windows that a controller has acknowledged");
-  out.SetFooter(
-      "The agent may be running. Its spool is not changed, and its secret is not exported.");
+  out.SetFooter("The agent may be running. It keeps the windows, and its secret is not exported.");
   out.OnRun([&flags] { return RunExport(flags); });
 
   Command& in =

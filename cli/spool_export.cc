@@ -6,6 +6,7 @@
 
 #include <filesystem>
 
+#include "agent/spool/export_mark.h"
 #include "agent/storage.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -45,7 +46,8 @@ Result<BundleHead> HeadOf(const std::string& data, Spool& spool) {
 }
 
 // Many short reads, since a long one would keep a running agent's journal from shrinking.
-Result<ExportCounts> WriteBundle(Spool& spool, const BundleHead& head, bool all, int fd) {
+Result<ExportCounts> WriteBundle(Spool& spool, const BundleHead& head, bool all, int fd,
+                                 ExportMark& mark) {
   SONDE_ASSIGN(BundleWriter writer, BundleWriter::Start(fd, head));
   // Before the windows, so that a run shown as finished gets no more of them.
   SONDE_ASSIGN(std::vector<link::RunReport> reports, spool.UndeliveredReports(all));
@@ -55,6 +57,7 @@ Result<ExportCounts> WriteBundle(Spool& spool, const BundleHead& head, bool all,
       SONDE_ASSIGN(std::optional<link::Chunk> window, spool.NextOfRun(report.session, last, all));
       if (!window) break;
       last = window->id;
+      mark.Set(report.session, last);
       SONDE_TRY(writer.AddWindow(*std::move(window)));
     }
     // The agent may have evicted some meanwhile.
@@ -104,11 +107,19 @@ Result<Spool> InspectSpool(const std::string& data) {
 Result<ExportCounts> ExportSpool(const std::string& data, const std::string& path, bool all) {
   SONDE_ASSIGN(Spool spool, InspectSpool(data));
   SONDE_ASSIGN(const BundleHead head, HeadOf(data, spool));
-  const auto write = [&](int fd) { return WriteBundle(spool, head, all, fd); };
+  ExportMark mark;
+  const auto write = [&](int fd) { return WriteBundle(spool, head, all, fd, mark); };
+  const auto marked = [&](Result<ExportCounts> counts) {
+    if (const Status stored = counts ? mark.Write(data + "/spool.db") : Status(); !stored) {
+      PrintMessage("the agent will count these windows as lost when it drops them: " +
+                   stored.error().message);
+    }
+    return counts;
+  };
   if (path == "-") {
     if (isatty(STDOUT_FILENO) != 0)
       return Fail(ErrorKind::kInvalid, "a bundle is binary; give -o FILE");
-    return write(STDOUT_FILENO);
+    return marked(write(STDOUT_FILENO));
   }
   for (const char* own : {"/spool.db", "/spool.db-wal", "/spool.db-shm", "/identity"}) {
     if (std::error_code ignored; fs::equivalent(path, data + own, ignored)) {
@@ -116,7 +127,7 @@ Result<ExportCounts> ExportSpool(const std::string& data, const std::string& pat
                   Quote(path));
     }
   }
-  return WriteFile(path, write).Within("cannot export to " + Quote(path));
+  return marked(WriteFile(path, write).Within("cannot export to " + Quote(path)));
 }
 
 }  // namespace sonde

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "net/http_parser.h"
+#include "net/proxy_warning.h"
 #include "net/socket_address.h"
 
 namespace sonde {
@@ -78,6 +79,15 @@ std::string_view Variable(const char* first, const char* second) {
   return {};
 }
 
+std::optional<Result<Proxy>> FromEnvironment(const Url& server) {
+  const std::string_view text = Variable("https_proxy", "HTTPS_PROXY");
+  if (text.empty() || !server.tls || IsLoopback(server) ||
+      IsExempt(server, Variable("no_proxy", "NO_PROXY"))) {
+    return std::nullopt;
+  }
+  return ParseProxy(text);
+}
+
 std::string Explain(const Proxy& proxy, const HttpMessage& answer) {
   if (answer.status == 403) return "it may allow tunnels only to some hosts, or only to port 443";
   if (answer.status >= 500) return "it may be unable to reach the controller";
@@ -137,19 +147,21 @@ Result<std::optional<Proxy>> ChooseProxy(const Url& server, std::string_view opt
   if (!option.empty()) {
     if (!server.tls) {
       return Fail(ErrorKind::kInvalid,
-                  "plain HTTP would show the token to the proxy; use https:// with --proxy");
+                  "plain HTTP would show the token to the proxy; use https:// with a proxy");
     }
     SONDE_ASSIGN(Proxy proxy, ParseProxy(option).Within("--proxy"));
     return proxy;
   }
-  const std::string_view text = Variable("https_proxy", "HTTPS_PROXY");
-  if (text.empty() || !server.tls || IsLoopback(server) ||
-      IsExempt(server, Variable("no_proxy", "NO_PROXY"))) {
-    return std::nullopt;
-  }
-  SONDE_ASSIGN(Proxy proxy,
-               ParseProxy(text).Within("HTTPS_PROXY (unless NO_PROXY names the controller)"));
-  return proxy;
+  const std::optional<Result<Proxy>> proxy = FromEnvironment(server);
+  // One that cannot be used may be meant for other programs.
+  if (!proxy || !*proxy) return std::nullopt;
+  return **proxy;
+}
+
+std::string ProxyWarning(const Url& server, std::string_view option) {
+  const std::optional<Result<Proxy>> proxy = FromEnvironment(server);
+  if (!option.empty() || !proxy || *proxy) return {};
+  return "ignoring HTTPS_PROXY, and connecting directly: " + proxy->error().message;
 }
 
 std::string TunnelRequest(const Proxy& proxy, const Url& server) {

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "net/proxy_warning.h"
 #include "net/token.h"
 #include "profile/labels.h"
 
@@ -114,7 +115,10 @@ Result<LinkOptions> ReadLinkOptions(const sonde_options& options) {
   LinkOptions link;
   SONDE_ASSIGN(link.controller, ParseUrl(controller).Within("the controller's address"));
   // A program that gained privileges at exec takes nothing from its environment.
-  SONDE_ASSIGN(link.proxy, ChooseProxy(link.controller, getauxval(AT_SECURE) != 0 ? "none" : ""));
+  const std::string_view proxy = getauxval(AT_SECURE) != 0 ? "none" : Variable("SONDE_PROXY");
+  if (!proxy.empty() && proxy != "none") SONDE_TRY(ParseProxy(proxy).Within("SONDE_PROXY"));
+  SONDE_ASSIGN(link.proxy, ChooseProxy(link.controller, proxy));
+  link.proxy_warning = ProxyWarning(link.controller, proxy);
   if (token.empty()) {
     return Fail(ErrorKind::kInvalid, "no join token; set options.token or SONDE_AGENT_TOKEN");
   }
@@ -141,6 +145,8 @@ Result<Policy> ReadPolicy(const sonde_options& options) {
   SONDE_TRY(CheckRange("options.max_hz", options.max_hz, 1, kHighestRate));
   SONDE_TRY(
       CheckRange("options.max_duration_ms", options.max_duration_ms, 1, kLongestDuration / 1ms));
+  SONDE_TRY(CheckRange("options.max_plans", options.max_plans, -1, kMaxPlansPerAgent));
+  if (options.max_plans != 0) policy.max_plans = std::max<int64_t>(options.max_plans, 0);
   if (options.max_hz != 0) policy.max_hz = options.max_hz;
   if (options.max_duration_ms != 0) policy.max_duration = options.max_duration_ms * 1ms;
   return policy;

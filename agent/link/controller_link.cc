@@ -36,6 +36,9 @@ void ControllerLink::Close() {
 }
 
 void ControllerLink::Connect() {
+  if (!options_.proxy_warning.empty()) {
+    Log(LogLevel::kWarning, "{}", std::exchange(options_.proxy_warning, {}));
+  }
   const Endpoint endpoint{
       .url = options_.controller,
       .trust = {.pin = identity_.token.pin, .ca = options_.ca},
@@ -77,7 +80,7 @@ std::vector<uint64_t> ControllerLink::ExtendLineage(uint64_t epoch) {
 
 void ControllerLink::OnProblem(const link::Problem& problem) {
   if (problem.code == link::Problem::Code::kRefused) {
-    return GiveUp(
+    return OnRefused(
         Fail(ErrorKind::kDenied, "the controller refused this agent: {}", problem.message));
   }
   if (problem.code != link::Problem::Code::kDuplicate) {
@@ -144,11 +147,13 @@ void ControllerLink::OnClosed(const Error& error, int status) {
     const char* remedy = enrolling_      ? "use the controller's agent.token, or a new join token"
                          : status == 401 ? "it does not know this agent; pass a join token"
                                          : "this agent has been revoked";
-    return GiveUp(Fail(ErrorKind::kDenied, "{}: {}", error.message, remedy));
+    return OnRefused(Fail(ErrorKind::kDenied, "{}: {}", error.message, remedy));
   }
   // A stranger that answers an enrolled device is most likely a captive portal, which will pass.
-  // On the first start it is a mistake that someone is there to see.
-  if (error.kind == ErrorKind::kConflict && !identity_.enrolled) return GiveUp(error);
+  // On the first start it is a mistake that someone is there to see, unless plans run meanwhile.
+  if (error.kind == ErrorKind::kConflict && !identity_.enrolled && !options_.has_own_plans) {
+    return GiveUp(error);
+  }
   if (error.kind == ErrorKind::kInvalid && !ever_connected_) return GiveUp(error);
   Retry(error.message);
 }
@@ -161,6 +166,15 @@ void ControllerLink::Retry(const std::string& why) {
   const Duration asked = client_->retry_after();
   Drop();
   if (!closed_) timer_.Set(backoff_.Next(lasted, RandomUint64(), asked), [this] { Connect(); });
+}
+
+void ControllerLink::OnRefused(const Error& error) {
+  if (!options_.has_own_plans || !enrolling_ || identity_.enrolled) return GiveUp(error);
+  Log(LogLevel::kError,
+      "{}; the plans of this agent's file go on, but it will upload nothing until it is restarted",
+      error.message);
+  closed_ = true;
+  Drop();
 }
 
 void ControllerLink::GiveUp(const Error& error) {

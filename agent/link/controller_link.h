@@ -21,6 +21,9 @@ struct LinkOptions {
   std::string ca;  // As in Trust.
   std::optional<Proxy> proxy;
   Duration heartbeat = WebSocketOptions().heartbeat;
+  // The agent has work without a controller, which a failure to enrol must not end.
+  bool has_own_plans = false;
+  std::string proxy_warning;  // Logged at the start, by when an embedded agent has its log.
 };
 
 // No method of the link calls one of these.
@@ -56,6 +59,7 @@ class ControllerLink {
   void OnWelcome(const link::Welcome& welcome);
   void OnClosed(const Error& error, int status);
   void Retry(const std::string& why);
+  void OnRefused(const Error& error);
   void GiveUp(const Error& error);
   void Drop();
 

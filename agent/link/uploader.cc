@@ -16,6 +16,8 @@ constexpr size_t kMinChunkBytes = 512;
 constexpr size_t kMaxGrowth = 16;
 // The most of the spool's clock that a power cut loses.
 constexpr Duration kClockPeriod = std::chrono::minutes(15);
+// The same, while the clock only ages windows that the controller has.
+constexpr Duration kIdleClockPeriod = std::chrono::hours(24);
 
 template <typename T>
 bool Succeeded(const Result<T>& result) {
@@ -72,12 +74,15 @@ std::optional<BootTime> Uploader::Maintain(BootTime now) {
     wait = std::min(wait.value_or(Duration::max()), budget_.UntilTomorrow());
   if (!wait) return std::nullopt;
   if (!time_stored_) time_stored_ = now;
-  if (now >= *time_stored_ + kClockPeriod) {
+  const Result<bool> pending = spool_.HasPending();
+  const bool idle = options_.daily_bytes == 0 && pending && !*pending;
+  const Duration period = idle ? kIdleClockPeriod : kClockPeriod;
+  if (now >= *time_stored_ + period) {
     // A failure only makes the limits count more slowly.
     (void)spool_.StoreTime();
     time_stored_ = now;
   }
-  return now + std::min(*wait, *time_stored_ + kClockPeriod - now);
+  return now + std::min(*wait, *time_stored_ + period - now);
 }
 
 Status Uploader::Begin(Spool::Upload found, bool asking) {

@@ -66,10 +66,14 @@ void Planner::Adopt(const std::vector<link::Plan>& told, const PlanClocks& clock
   });
   for (const link::Plan& plan : plans) {
     const auto [place, added] = entries_.try_emplace(KeyOf(plan), Entry{plan});
-    if (!added) continue;
     Entry& entry = place->second;
+    if (!added && entry.refusal.empty()) continue;
+    // One that was refused is tried again, as others may have made room.
+    const std::string earlier = std::exchange(entry.refusal, {});
+    entry.asked = false;
     if (const Status prepared = Prepare(entry); !prepared) {
       entry.refusal = prepared.error().message;
+      if (entry.refusal == earlier) continue;
       Log(LogLevel::kWarning, "the {} cannot run: {}", Describe(plan), entry.refusal);
     } else if (const auto stored = clocks.find(place->first); stored != clocks.end()) {
       // The configuration may have changed since.
@@ -87,8 +91,13 @@ Status Planner::Prepare(Entry& entry) {
   const link::Plan& plan = entry.plan;
   const Policy& policy = scheduler_.policy();
   SONDE_TRY(CheckPlan(plan));
-  if (entries_.size() > kMaxPlansPerAgent + options_.plans.size()) {
-    return Fail(ErrorKind::kLimit, "an agent runs at most {} plans", kMaxPlansPerAgent);
+  // This one is among them.
+  const int64_t taken = std::ranges::count_if(entries_, [](const auto& other) {
+    return !other.second.plan.id.empty() && other.second.refusal.empty();
+  });
+  if (!plan.id.empty() && taken > policy.max_plans) {
+    return Fail(ErrorKind::kLimit, "this agent runs at most {} plans of its controller's ({})",
+                policy.max_plans, policy.from_flags ? "--max-plans" : "options.max_plans");
   }
   if (plan.condition == "sdk" && !options_.embedded) {
     return Fail("only a program with the SDK can fire it, and this agent is a daemon");
@@ -145,9 +154,12 @@ std::optional<BootTime> Planner::Advance(BootTime now) {
   std::optional<BootTime> next;
   for (auto& [key, entry] : entries_) {
     if (shutting_down_ || !entry.refusal.empty()) continue;
-    const bool is_schedule = entry.plan.condition.empty();
-    next = Sooner(next, is_schedule ? AdvanceSchedule(entry, now) : AdvanceTrigger(entry, now));
+    if (entry.plan.condition.empty()) next = Sooner(next, AdvanceSchedule(entry, now));
+    if (std::exchange(entry.asked, false) && IsReady(entry, now)) {
+      Fire(entry, {.cause = fmt::format("the program fired {}", Quote(entry.plan.name))}, now);
+    }
   }
+  if (!shutting_down_) next = Sooner(next, WatchThresholds(now));
   for (auto& [id, look_back] : look_backs_) {
     if (shutting_down_) look_back.Stop();
     next = Sooner(next, look_back.Advance(now));
@@ -176,23 +188,39 @@ std::optional<BootTime> Planner::AdvanceSchedule(Entry& entry, BootTime now) {
   return clock.due();
 }
 
-std::optional<BootTime> Planner::AdvanceTrigger(Entry& entry, BootTime now) {
-  const link::Plan& plan = entry.plan;
-  const bool ready = now >= entry.clock.turn && !scheduler_.IsRecording(entry.session);
-  if (plan.condition == "sdk") {
-    if (std::exchange(entry.asked, false) && ready) {
-      Fire(entry, {.cause = fmt::format("the program fired {}", Quote(plan.name))}, now);
-    }
-    return std::nullopt;
-  }
+bool Planner::IsReady(const Entry& entry, BootTime now) const {
+  return now >= entry.clock.turn && !scheduler_.IsRecording(entry.session);
+}
+
+std::optional<BootTime> Planner::WatchThresholds(BootTime now) {
   // Earlier readings could not lead to a firing.
-  const BootTime first_useful = entry.clock.turn - plan.sustained - ThresholdWatch::kInterval;
-  if (now >= std::max(entry.next_reading, first_useful)) {
-    entry.next_reading = now + ThresholdWatch::kInterval;
-    const auto excess = entry.watch.Observe(plan, effects_.ReadUsage(entry.target), now);
-    if (excess && ready) Fire(entry, *excess, now);
+  const auto first_useful = [](const Entry& entry) {
+    return entry.clock.turn - entry.plan.sustained - ThresholdWatch::kInterval;
+  };
+  std::vector<Entry*> watching;
+  std::vector<std::pair<Entry*, Excess>> found;
+  bool read = false;
+  for (auto& [key, entry] : entries_) {
+    const link::Plan& plan = entry.plan;
+    if (!entry.refusal.empty() || plan.condition.empty() || plan.condition == "sdk") continue;
+    watching.push_back(&entry);
+    if (now < std::max(next_reading_, first_useful(entry))) continue;
+    read = true;
+    const auto excess =
+        entry.watch.Observe(plan, effects_.ReadUsage(entry.target), now, reading_interval_);
+    if (excess && IsReady(entry, now)) found.emplace_back(&entry, *excess);
   }
-  return std::max(entry.next_reading, first_useful);
+  if (read) {
+    reading_interval_ = std::max(ThresholdWatch::kInterval, effects_.EndReadings());
+    next_reading_ = now + reading_interval_;
+  }
+  // Only now, since starting a run would delay the other readings and count as their cost.
+  for (const auto& [entry, excess] : found) Fire(*entry, excess, now);
+  std::optional<BootTime> next;
+  for (const Entry* entry : watching) {
+    next = Sooner(next, std::max(next_reading_, first_useful(*entry)));
+  }
+  return next;
 }
 
 void Planner::Fire(Entry& entry, const Excess& excess, BootTime now) {

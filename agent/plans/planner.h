@@ -51,17 +51,17 @@ class Planner {
 
   std::vector<link::PlanState> States() const;
   NamedTriggers Named() const;
+  bool empty() const { return entries_.empty(); }
 
  private:
   struct Entry {
     link::Plan plan;
     PlanClock clock;
     Target target;
-    std::string refusal;  // Why it never runs.
+    std::string refusal;  // Why it cannot run, until the plans change.
     std::string failure;  // Why its latest run did not start.
     std::string session;  // Of its latest run.
     ThresholdWatch watch;
-    BootTime next_reading;
     bool asked = false;  // By the program.
     LookBack* look_back = nullptr;
   };
@@ -70,7 +70,8 @@ class Planner {
   void Adopt(const std::vector<link::Plan>& told, const PlanClocks& clocks, BootTime now);
   Status Prepare(Entry& entry);
   std::optional<BootTime> AdvanceSchedule(Entry& entry, BootTime now);
-  std::optional<BootTime> AdvanceTrigger(Entry& entry, BootTime now);
+  std::optional<BootTime> WatchThresholds(BootTime now);
+  bool IsReady(const Entry& entry, BootTime now) const;
   void Fire(Entry& entry, const Excess& excess, BootTime now);
   // Empty if it did not start.
   std::optional<link::RunOrder> StartRun(Entry& entry, const Excess& excess, BootTime now);
@@ -91,6 +92,9 @@ class Planner {
   uint64_t last_look_back_ = 0;
   std::optional<BootTime> started_at_;
   BootTime stored_at_;
+  // All triggers take their readings in one pass, so that they can share the work.
+  BootTime next_reading_;
+  Duration reading_interval_ = ThresholdWatch::kInterval;
   bool unstored_ = false;  // The clocks have changed.
   bool shutting_down_ = false;
 };

@@ -17,6 +17,8 @@ class PlannerEffects {
 
   // Of the processes that `target` covers. The agent's own work is not in it.
   virtual std::vector<ProcessUsage> ReadUsage(const Target& target) = 0;
+  // Ends a pass of ReadUsage calls. Gives how far apart such passes must be to stay cheap.
+  virtual Duration EndReadings() { return {}; }
 
   // On success, calls of OnLookBackWindow and one of OnLookBackEnd follow, with this `id`.
   virtual Status StartLookBack(uint64_t id, RecordingOptions options) = 0;

@@ -6,8 +6,8 @@
 namespace sonde {
 namespace {
 
-// Readings further apart say nothing of the time between them.
-constexpr Duration kLongestGap = 5 * ThresholdWatch::kInterval;
+// A reading that is later than this says nothing of the time since the last.
+constexpr Duration kLongestDelay = 4 * ThresholdWatch::kInterval;
 
 // In thousandths of one CPU.
 double Load(Duration used, Duration elapsed) {
@@ -28,10 +28,10 @@ std::string Cause(const link::Plan& plan, const ProcessUsage& process, double va
 
 std::optional<Excess> ThresholdWatch::Observe(const link::Plan& plan,
                                               const std::vector<ProcessUsage>& processes,
-                                              BootTime now) {
+                                              BootTime now, Duration interval) {
   const BootTime before = std::exchange(read_at_, now);
   auto earlier = std::exchange(seen_, {});
-  if (now <= before || now - before > kLongestGap) earlier.clear();
+  if (now <= before || now - before > interval + kLongestDelay) earlier.clear();
   const auto threshold = static_cast<double>(plan.threshold);
   const bool by_cpu = plan.condition == "cpu";
   const ProcessUsage* highest = nullptr;

@@ -23,8 +23,9 @@ class ThresholdWatch {
 
   // Takes one reading of the plan's target. The CPU must be above the threshold between each two
   // readings, and the memory at each. Of several such processes it gives the highest.
+  // `interval` is the time that was meant to pass since the last reading.
   std::optional<Excess> Observe(const link::Plan& plan, const std::vector<ProcessUsage>& processes,
-                                BootTime now);
+                                BootTime now, Duration interval = kInterval);
 
  private:
   struct Streak {

@@ -38,7 +38,10 @@ ProcessUsage ReadOwnUsage() {
   return UsageOf(getpid(), ReadStatus("/proc/self").value_or(ProcessStatus()));
 }
 
-std::vector<ProcessUsage> UsageReader::Read(const std::vector<pid_t>& pids, const Covers& covers) {
+std::vector<ProcessUsage> UsageReader::Read(const std::vector<pid_t>& pids, const Covers& covers,
+                                            Pass* shared) {
+  Pass own;
+  Pass& pass = shared != nullptr ? *shared : own;
   const pid_t self = getpid();
   std::vector<ProcessUsage> usage;
   const std::map<pid_t, uint64_t> earlier = std::exchange(misses_, {});
@@ -47,10 +50,14 @@ std::vector<ProcessUsage> UsageReader::Read(const std::vector<pid_t>& pids, cons
     const uint64_t misses = found == earlier.end() ? 0 : found->second;
     // The pid spreads the looks over the calls.
     if (misses < kCallsWhileNew || (misses + pid) % kCallsBetweenLooks == 0) {
-      std::optional<ProcessStatus> status = ReadStatus(fmt::format("/proc/{}", pid));
-      if (status && !status->is_kernel_thread && pid != self && status->parent != self &&
-          covers(pid, status->comm)) {
-        usage.push_back(UsageOf(pid, *std::move(status)));
+      const auto [place, added] = pass.try_emplace(pid);
+      std::optional<ProcessUsage>& read = place->second;
+      auto status = added ? ReadStatus(fmt::format("/proc/{}", pid)) : std::nullopt;
+      if (status && !status->is_kernel_thread && pid != self && status->parent != self) {
+        read = UsageOf(pid, *std::move(status));
+      }
+      if (read && covers(pid, read->comm)) {
+        usage.push_back(*read);
         continue;
       }
     }

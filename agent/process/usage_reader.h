@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,11 +31,14 @@ ProcessUsage ReadOwnUsage();
 class UsageReader {
  public:
   using Covers = std::function<bool(pid_t pid, const std::string& comm)>;
+  // What has been read in one pass, by any reader. Empty for a process that is left out.
+  using Pass = std::map<pid_t, std::optional<ProcessUsage>>;
 
   // Leaves out kernel threads, and the caller and its children. Only new processes and those that
   // were covered are read at each call. One that comes to be covered later in its life, by exec or
   // by a move to another cgroup, is found within ten calls.
-  std::vector<ProcessUsage> Read(const std::vector<pid_t>& pids, const Covers& covers);
+  std::vector<ProcessUsage> Read(const std::vector<pid_t>& pids, const Covers& covers,
+                                 Pass* shared = nullptr);
 
  private:
   std::map<pid_t, uint64_t> misses_;  // The calls in a row at which each was not covered.

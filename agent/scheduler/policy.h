@@ -11,6 +11,7 @@
 #include "base/result.h"
 #include "profile/profile.h"
 #include "schema/link_message.h"
+#include "schema/plan_rules.h"
 
 namespace sonde {
 
@@ -21,7 +22,8 @@ struct Policy {
   std::vector<std::string> kinds = {"cpu", "offcpu", "wall", "alloc", "heap"};
   int64_t max_hz = kHighestRate;
   Duration max_duration = std::chrono::hours(24);
-  int64_t max_runs = 8;  // At once.
+  int64_t max_runs = 8;                   // At once.
+  int64_t max_plans = kMaxPlansPerAgent;  // Schedules and triggers from the controller.
   // The keys of programs' own labels that may leave the process. Without a list, all may.
   std::optional<std::vector<std::string>> label_keys;
   bool from_flags = true;  // Whether a refusal can name the flag to change.

@@ -1,8 +1,11 @@
 #include "agent/scheduler/scheduler.h"
 
 #include <algorithm>
+#include <span>
+#include <tuple>
 
 #include "agent/scheduler/next_time.h"
+#include "agent/spool/export_mark.h"
 #include "base/log.h"
 
 namespace sonde {
@@ -171,9 +174,41 @@ void Scheduler::End(Run& run, RunEnd how, std::string reason) {
   }
 }
 
-void Scheduler::Store(const StoredRun& run) {
-  if (const Status stored = spool_.PutRun(run); !stored) {
-    Log(LogLevel::kWarning, "session {}: {}", run.order.session, stored.error().message);
+void Scheduler::Store(Run& run) {
+  const Status stored = spool_.PutRun(run);
+  run.unstored = !stored;
+  if (!stored) Log(LogLevel::kWarning, "session {}: {}", run.order.session, stored.error().message);
+}
+
+std::optional<BootTime> Scheduler::RetryStores(BootTime now) {
+  const bool due = shutting_down_ || (next_store_ && now >= *next_store_);
+  for (auto& [session, run] : runs_) {
+    if (!run.unstored) continue;
+    if (due && spool_.PutRun(run)) {
+      run.unstored = false;
+      continue;
+    }
+    if (due || !next_store_) next_store_ = now + kStoreRetry;
+    return next_store_;
+  }
+  return next_store_ = std::nullopt;
+}
+
+void Scheduler::LimitUnstored() {
+  std::vector<Run*> kept;
+  for (auto& [session, run] : runs_) {
+    if (run.unstored && run.origin && !run.recording() && !run.delivering && !run.wanted) {
+      kept.push_back(&run);
+    }
+  }
+  if (kept.size() <= kMostUnstored) return;
+  // A closed run has been told, and one without windows has the least to tell.
+  std::ranges::sort(kept, {}, [](const Run* run) {
+    return std::tuple(run->closed, run->report.windows == 0, run->origin.value().at);
+  });
+  for (Run* run : std::span(kept).subspan(kMostUnstored)) {
+    run->unstored = false;
+    forgotten_ += run->closed ? 0 : 1;
   }
 }
 
@@ -226,13 +261,15 @@ void Scheduler::Shutdown() {
 }
 
 void Scheduler::NoteLoss(const Spool::Loss& loss) {
+  const bool exported = loss.reason == kExportedReason;
   if (loss.session.empty()) {
     Log(LogLevel::kError, "{}", loss.reason);
     notices_ = {loss.reason};
-  } else {
+  } else if (!exported) {
     Log(LogLevel::kWarning, "session {}: lost a window: {}", loss.session, loss.reason);
   }
   for (auto& [session, run] : runs_) {
+    if (exported && !run.report.loss.empty()) continue;
     if (loss.session.empty() || loss.session == session) run.report.loss = loss.reason;
   }
 }
@@ -241,7 +278,15 @@ void Scheduler::NoteSpoolLosses() {
   for (const Spool::Loss& loss : spool_.TakeLosses()) NoteLoss(loss);
 }
 
-link::AgentStatus Scheduler::Describe() { return uploader_.Describe(); }
+link::AgentStatus Scheduler::Describe() {
+  link::AgentStatus status = uploader_.Describe();
+  if (forgotten_ != 0) {
+    status.notices.push_back(fmt::format(
+        "runs forgotten: {}: the spool could not store how they ended; free some disk space",
+        forgotten_));
+  }
+  return status;
+}
 
 void Scheduler::ChooseRunsToKeep() {
   size_t delivering = 0;
@@ -255,8 +300,10 @@ void Scheduler::ChooseRunsToKeep() {
     delivering += run.delivering ? 1 : 0;
     more_open_ = more_open_ || !run.delivering;
   }
+  LimitUnstored();
   std::erase_if(runs_, [](const auto& entry) {
     const Run& run = entry.second;
+    if (run.unstored && run.origin) return false;
     // One that is closed on this connection needs no Wanted to say so.
     const bool done = run.closed && run.reported && run.reported->phase == RunPhase::kFinished;
     return !run.recording() && !run.delivering && (!run.wanted || done);
@@ -286,6 +333,7 @@ std::optional<BootTime> Scheduler::Advance(BootTime now) {
     waiting_.Store();
     next = Sooner(next, waiting_.next());
   }
+  next = Sooner(next, RetryStores(now));
   ChooseRunsToKeep();
   const std::optional<link::Chunk> chunk = reconciled_ ? uploader_.Next(now) : std::nullopt;
   NoteSpoolLosses();
@@ -296,7 +344,8 @@ std::optional<BootTime> Scheduler::Advance(BootTime now) {
       if (now >= *run.deadline) Stop(run, RunEnd::kDuration);
       if (!run.stopping) next = Sooner(next, run.deadline);
     }
-    if (reconciled_ && (run.wanted || (run.origin && !run.closed))) Report(run);
+    const bool open = run.origin && !run.closed && (run.recording() || run.delivering);
+    if (reconciled_ && (run.wanted || open)) Report(run);
   }
   if (reconciled_) {
     for (const link::Message& message : uploader_.TakeMessages()) effects_.Send(message);

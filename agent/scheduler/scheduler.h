@@ -54,6 +54,9 @@ class Scheduler {
   static constexpr Duration kGrace = std::chrono::seconds(5);
   // Of the plans' ended runs, this many are reported at a time. The rest wait in the spool.
   static constexpr size_t kMostDelivering = 16;
+  // Of those that the spool could not store, this many wait in memory, and are tried this often.
+  static constexpr size_t kMostUnstored = 256;
+  static constexpr Duration kStoreRetry = std::chrono::minutes(1);
 
   // Ends the runs that the spool shows as recording, since nothing records them any more.
   Scheduler(SchedulerOptions options, Spool& spool, SchedulerEffects& effects);
@@ -88,6 +91,9 @@ class Scheduler {
   // Whether nothing is being recorded, and nothing that could be sent awaits an answer.
   bool idle() const { return !recording() && !uploader_.deadline(); }
 
+  // Whether more than the spool's upkeep depends on Advance being called on time.
+  bool punctual() const { return !idle() || waiting_.next() || held_by_budget(); }
+
   // Whether the controller is known to have all of every run, so that the spool can be deleted.
   bool settled() const {
     return reconciled_ && runs_.empty() && !waiting_.next() && !more_open_ && idle();
@@ -109,6 +115,7 @@ class Scheduler {
     bool wanted = false;
     bool delivering = false;  // It is one of the kMostDelivering.
     bool held = false;
+    bool unstored = false;  // The spool has an older state of it, or none.
     std::optional<Result<RecordingEnd>> held_end;
     std::optional<BootTime> deadline;
     std::optional<link::RunEnd> stopping;     // Why it was told to stop.
@@ -125,7 +132,9 @@ class Scheduler {
   Status Start(Run& run, const std::optional<Spool::State>& state = {});
   void Stop(Run& run, link::RunEnd why);
   void End(Run& run, link::RunEnd how, std::string reason);
-  void Store(const StoredRun& run);
+  void Store(Run& run);
+  std::optional<BootTime> RetryStores(BootTime now);
+  void LimitUnstored();
   void NoteLoss(const Spool::Loss& loss);
   void NoteSpoolLosses();
   void ChooseRunsToKeep();
@@ -137,12 +146,14 @@ class Scheduler {
   SchedulerEffects& effects_;
   Uploader uploader_;
   WaitingRuns waiting_;
-  // Those that are wanted, recording or being delivered. What is here is right even when the spool
-  // cannot be written.
+  // Those that are wanted, recording, being delivered or unstored. What is here is right even when
+  // the spool cannot be written.
   std::map<std::string, Run> runs_;
   bool more_open_ = true;         // The spool may have open runs that are not in `runs_`.
   std::set<std::string> closed_;  // On this connection, in case the spool could not store that.
   uint64_t sequence_ = 0;
+  std::optional<BootTime> next_store_;
+  int64_t forgotten_ = 0;    // Unstored runs that were past the limit.
   bool reconciled_ = false;  // A Wanted has come on this connection.
   bool shutting_down_ = false;
   std::vector<std::string> notices_;

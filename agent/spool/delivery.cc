@@ -68,6 +68,14 @@ Spool::Upload Spool::NextOfRun(const std::string& session, link::UploadId after,
   });
 }
 
+Result<bool> Spool::HasPending() {
+  return Use([](Database& database) -> Result<bool> {
+    SONDE_ASSIGN(const int64_t found,
+                 database.QueryInteger("SELECT 1 FROM windows WHERE state IN (0, 3) LIMIT 1"));
+    return found != 0;
+  });
+}
+
 Result<bool> Spool::HasPending(const std::string& session) {
   return Use([&](Database& database) -> Result<bool> {
     SONDE_ASSIGN(const int64_t found,

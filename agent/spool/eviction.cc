@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "agent/spool/export_mark.h"
 #include "agent/spool/tables.h"
 
 namespace sonde {
@@ -38,15 +39,25 @@ int64_t SizeOf(const std::string& path) {
   return stat(path.c_str(), &file) == 0 ? file.st_size : 0;
 }
 
-// Deletes the oldest window that meets `condition`. False if there is none.
+// Deletes the oldest window that meets `condition`. False if there is none. `reason` is for one
+// that has never left the spool.
 Result<bool> EvictOldest(Database& database, const std::string& condition,
-                         const std::string& reason, std::vector<Spool::Loss>& losses) {
-  SONDE_ASSIGN(Statement row, database.Query("SELECT id, session FROM windows WHERE " + condition +
-                                             " ORDER BY id LIMIT 1"));
+                         const std::string& reason, const ExportMark& exported,
+                         std::vector<Spool::Loss>& losses) {
+  SONDE_ASSIGN(Statement row,
+               database.Query(
+                   "SELECT id, session, epoch, sequence, state, acknowledged FROM windows WHERE " +
+                   condition + " ORDER BY id LIMIT 1"));
   SONDE_ASSIGN(const bool found, row.Step());
   if (!found) return false;
   const int64_t id = row.Integer(0);
-  losses.push_back({std::string(row.Text(1)), reason});
+  const link::UploadId upload{static_cast<uint64_t>(row.Integer(2)),
+                              static_cast<uint64_t>(row.Integer(3))};
+  std::string_view why = reason;
+  // An export leaves out what was acknowledged at the time.
+  if (row.Integer(5) == 0 && exported.Covers(row.Text(1), upload)) why = kExportedReason;
+  if (row.Integer(4) == 3) why = kDoubtedReason;
+  losses.push_back({std::string(row.Text(1)), std::string(why)});
   SONDE_TRY(RecordLoss(database, losses.back()));
   SONDE_TRY(database.Execute("DELETE FROM windows WHERE id = ?", id));
   return true;
@@ -91,7 +102,7 @@ Status Spool::ForgetRuns(Database& database) const {
                         kept));
   for (const StoredRun& run : excess) {
     SONDE_TRY(database.Execute("DELETE FROM runs WHERE session = ?", run.order.session));
-    if (run.closed) continue;
+    if (run.closed || run.report.loss == kExportedReason) continue;
     SONDE_TRY(CountLoss(database, fmt::format("too many runs awaited a controller; {}", Remedy()),
                         run.report.windows, 1));
   }
@@ -103,6 +114,7 @@ Status Spool::MakeRoom(Database& database, int64_t most, int64_t most_with_settl
       "the spool was full ({} MiB) before it could be uploaded; {}", quota_ >> 20, Remedy());
   const int64_t damaged = SizeOf(path_ + ".damaged") + SizeOf(path_ + ".damaged-wal");
   std::vector<Loss> losses;
+  std::optional<ExportMark> exported;
   SONDE_TRY(database.Transaction([&]() -> Status {
     SONDE_ASSIGN(int64_t used, UsedBytes(database));
     if (damaged != 0 && used + damaged > most) DeleteDamaged();
@@ -112,7 +124,8 @@ Status Spool::MakeRoom(Database& database, int64_t most, int64_t most_with_settl
                                     "WHERE state IN (1, 2) ORDER BY id LIMIT 1)"));
       if (settled == 0) {
         if (used <= most) break;
-        SONDE_ASSIGN(const bool evicted, EvictOldest(database, "true", reason, losses));
+        if (!exported) exported = ExportMark::Read(path_);
+        SONDE_ASSIGN(const bool evicted, EvictOldest(database, "true", reason, *exported, losses));
         if (!evicted) break;
       }
       SONDE_ASSIGN(used, UsedBytes(database));
@@ -131,10 +144,11 @@ Result<std::optional<Duration>> Spool::Expire(Duration max_age) {
     SONDE_ASSIGN(const int64_t any, database.QueryInteger("SELECT 1 FROM windows WHERE " + old));
     if (any != 0) {
       std::vector<Loss> losses;
+      const ExportMark exported = ExportMark::Read(path_);
       SONDE_TRY(database.Transaction([&]() -> Status {
         SONDE_TRY(database.Execute("DELETE FROM windows WHERE state IN (1, 2) AND " + old));
         for (bool more = true; more;) {
-          SONDE_ASSIGN(more, EvictOldest(database, old, reason, losses));
+          SONDE_ASSIGN(more, EvictOldest(database, old, reason, exported, losses));
         }
         return {};
       }));
@@ -174,6 +188,7 @@ Status Spool::AddWindow(const StoredRun& run, link::UploadId id, const EncodedWi
     const auto insert = [&]() -> Status {
       StoredRun updated = run;
       for (const Loss& loss : std::span(losses_).subspan(earlier_losses)) {
+        if (loss.reason == kExportedReason && !updated.report.loss.empty()) continue;
         if (loss.session == run.order.session) updated.report.loss = loss.reason;
       }
       SONDE_TRY(WriteRun(database, updated));

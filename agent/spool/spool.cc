@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "agent/spool/export_mark.h"
 #include "agent/spool/tables.h"
 #include "base/text.h"
 
@@ -18,6 +19,11 @@ using namespace spool_tables;
 constexpr std::string_view kClockKey = "spool.clock";  // "ELAPSED AT BOOT_ID", in nanoseconds.
 // How long a loss stays among the notices once a controller has seen it.
 constexpr Duration kLossShown = std::chrono::days(7);
+
+std::string_view FateOf(std::string_view reason) {
+  if (reason == kExportedReason) return "dropped after export";
+  return reason == kDoubtedReason ? "perhaps lost" : "lost";
+}
 
 bool IsDiskFull(const std::string& path) {
   constexpr uint64_t kBytesToOpen = 256 << 10;
@@ -192,7 +198,7 @@ std::vector<std::string> Spool::Notices() {
       if (row.Integer(2) != 0) {
         count = fmt::format("runs forgotten: {} (windows: {}): ", row.Integer(2), row.Integer(1));
       } else if (row.Integer(1) != 0) {
-        count = fmt::format("windows lost: {}: ", row.Integer(1));
+        count = fmt::format("windows {}: {}: ", FateOf(row.Text(0)), row.Integer(1));
       }
       notices.push_back(count.append(row.Text(0)));
     }

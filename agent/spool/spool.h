@@ -107,6 +107,7 @@ class Spool {
     std::string reason;
   };
 
+  Result<bool> HasPending();
   Result<bool> HasPending(const std::string& session);
   Status MarkCommitted(link::UploadId id);
   // Gives whether it is lost. If it was acknowledged once, the controller has deleted the run

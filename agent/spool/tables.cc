@@ -1,5 +1,7 @@
 #include "agent/spool/tables.h"
 
+#include "agent/spool/export_mark.h"
+
 namespace sonde::spool_tables {
 namespace {
 
@@ -171,7 +173,9 @@ Status CountLoss(Database& database, std::string_view reason, int64_t windows, i
 
 Status RecordLoss(Database& database, const Spool::Loss& loss) {
   SONDE_ASSIGN(std::optional<StoredRun> run, ReadRun(database, loss.session));
-  if (run && run->report.loss != loss.reason) {
+  // A real loss stays the run's reason.
+  const bool tells = run && (loss.reason != kExportedReason || run->report.loss.empty());
+  if (tells && run->report.loss != loss.reason) {
     run->report.loss = loss.reason;
     SONDE_TRY(WriteRun(database, *run));
   }

@@ -9,6 +9,11 @@
 namespace sonde {
 namespace spool_tables {
 
+// The reason for evicting a window in doubt.
+inline constexpr std::string_view kDoubtedReason =
+    "the controller had acknowledged it, but was restored from a backup, and the spool dropped it "
+    "before it could ask again";
+
 inline int64_t Signed(uint64_t value) { return static_cast<int64_t>(value); }
 
 template <typename T>

@@ -1,5 +1,8 @@
 // The agent's configuration file, with the schedules and triggers in it.
 
+#include <algorithm>
+
+#include "net/token.h"
 #include "tests/e2e/link_fixture.h"
 #include "tests/e2e/relay.h"
 
@@ -76,6 +79,29 @@ TEST_CASE_METHOD(AgentConfigTest, "a mistake in the agent's file is named") {
     CHECK(outcome.code == 2);
     CHECK_THAT(outcome.err, Has(mention) && !Has("hunter2"));
   }
+}
+
+TEST_CASE_METHOD(AgentConfigTest, "the plans in its file outlast a device's failure to enrol") {
+  SKIP_WITHOUT_BPF();
+  Token token = Must(ParseToken(Must(ReadTokenFile(controller_data() + "/agent.token"))));
+  std::string logged = "will keep trying";
+  SECTION("a stranger answers") { std::ranges::reverse(token.pin); }
+  SECTION("the join token is refused") {
+    std::ranges::reverse(token.secret);
+    logged = "will upload nothing";
+  }
+  const Subprocess target({Workload("split"), "600"});
+  Arguments command = Configured(
+      fmt::format("[[schedule]]\nname = 'x'\nevery = '2s'\nduration = '1s'\ntarget = {{pid = {}}}",
+                  target.pid()));
+  command.insert(command.end(), {"--token-file", directory().Write("wrong", FormatToken(token))});
+  const Subprocess agent(command);
+  REQUIRE(
+      WaitUntil([&] { return !agent.Running() || agent.Err().find(logged) != std::string::npos; }));
+  INFO(agent.Err());
+  REQUIRE(agent.Running());
+  CHECK(Spools(2));
+  CHECK(agent.Running());
 }
 
 }  // namespace

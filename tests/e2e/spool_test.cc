@@ -1,5 +1,7 @@
 // A real agent's spool under kills, damage and a full disk, and carried to a controller by file.
 
+#include "agent/spool/spool.h"
+
 #include <sched.h>
 #include <sys/mount.h>
 
@@ -8,9 +10,11 @@
 #include <fstream>
 
 #include "base/file.h"
+#include "base/random.h"
 #include "base/sqlite.h"
 #include "base/text.h"
 #include "net/token.h"
+#include "profile/builder.h"
 #include "profile/encoding.h"
 #include "tests/e2e/fleet.h"
 #include "tests/support/test.h"
@@ -269,6 +273,58 @@ TEST_CASE_METHOD(SpoolTest, "an export that cannot be written leaves things as t
   CHECK_THAT(Export(earlier).err, Has("No space"));
   CHECK(Must(ReadFile(earlier)) == "earlier");
   CHECK(std::distance(fs::directory_iterator(directory() / "stick"), {}) == 2);
+}
+
+TEST_CASE_METHOD(SpoolTest, "acknowledged windows are exported only on request") {
+  SKIP_WITHOUT_BPF();
+  StartAgent("a", kSmall);
+  StartRun();
+  EndRun();
+  AwaitAcknowledged();
+  CHECK_THAT(Export(bundle_).err, Has("windows: 0"));
+  REQUIRE(Sonde({"spool", "export", "--all", "--data", data_, "-o", bundle_}).code == 0);
+  CHECK_THAT(Sonde({"spool", "import", bundle_}).err,
+             Has(fmt::format("0 new, {} already there", Ask("SELECT count(*) FROM windows"))));
+}
+
+TEST_CASE_METHOD(SpoolTest, "exported windows that the spool drops are not called lost") {
+  SKIP_WITHOUT_BPF();
+  StartAgent("a", kSmall);
+  StartRun();
+  KillController();
+  AwaitPending(3);
+  EndRun();
+  StopAgent("a");
+  REQUIRE(Export(bundle_).code == 0);
+  LaunchAgent("a", {With({"--spool-age", "1s"})});
+  REQUIRE(WaitUntil([&] { return Ask("SELECT count(*) FROM windows") == 0; }));
+  CHECK_THAT(Sonde({"spool", "status", "--data", data_}).out,
+             Has("dropped after export") && !Has("lost"));
+}
+
+TEST_CASE_METHOD(SpoolTest, "a window that is larger than a batch is imported in pieces") {
+  StartAgent("a", kSmall);
+  StopAgent("a");
+  ProfileBuilder builder;
+  const int64_t values[] = {1'000'000, 1'000'000};
+  for (int i = 0; i < 4000; ++i) {
+    const FrameId stack[] = {builder.InternFrame({.name = ToHex(RandomBytes(200))})};
+    builder.AddStack(stack, builder.InternLabels({}), std::span(values, CpuValueTypes().size()));
+  }
+  const std::string cut = Must(EncodeProfile(std::move(builder).Finish()));
+  REQUIRE(cut.size() > 512 << 10);
+  StoredRun run{.order = {.session = "0123456789abcdef"}, .boot_id = BootId()};
+  run.report = {
+      .session = run.order.session, .end = link::RunEnd::kDuration, .matched = true, .windows = 1};
+  run.origin = {.order = run.order, .plan_name = "large", .kind = "schedule"};
+  run.origin->boot_id = run.boot_id;
+  run.origin->at = BootNow();
+  run.origin->wall_at = WallNow();
+  Must(Must(Spool::Open(data_ + "/spool.db", kDefaultSpoolBytes))
+           .AddWindow(run, {1, 1}, {run.origin->at, BootNow(), WallNow(), cut, cut}));
+  REQUIRE(Export(bundle_).code == 0);
+  CHECK_THAT(Sonde({"spool", "import", bundle_}).err, Has(": 1 new"));
+  CheckDelivered(run.order.session);
 }
 
 }  // namespace

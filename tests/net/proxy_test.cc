@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "net/proxy_warning.h"
 #include "tests/support/test.h"
 
 namespace sonde {
@@ -59,6 +60,11 @@ TEST_CASE("the flag comes before the environment, which spares loopback and NO_P
     CHECK(chosen(near, "flag:1") == "flag");
   }
   CHECK_THAT(MustFail(ChooseProxy(Must(ParseUrl("http://localhost")), "flag:1")), Has("https://"));
+  setenv("https_proxy", "socks5://lower:1", 1);
+  CHECK(chosen("far.example") == "direct");
+  CHECK_THAT(ProxyWarning(Server("far.example"), ""), Has("ignoring HTTPS_PROXY"));
+  CHECK(ProxyWarning(Server("far.example"), "none").empty());
+  CHECK_THAT(MustFail(ChooseProxy(Server("far.example"), "socks5://flag:1")), Has("--proxy"));
   for (const char* name : {"https_proxy", "HTTPS_PROXY", "no_proxy"}) unsetenv(name);
 }
 

@@ -36,6 +36,10 @@ TEST_CASE("bad options are refused at once, with their cause") {
   CheckRefused(With(&sonde_options::controller, "ftp://host"), "the controller's address");
   CheckRefused(With(&sonde_options::kinds, "cpu,gpu"), "\"gpu\"");
   CheckRefused(With(&sonde_options::max_hz, 10'001), "max_hz must be from 1 to 10000");
+  CheckRefused(With(&sonde_options::max_plans, 65), "max_plans must be from -1 to 64");
+  setenv("SONDE_PROXY", "socks5://127.0.0.1:1", 1);
+  CheckRefused(With(&sonde_options::max_plans, -1), "SONDE_PROXY");
+  unsetenv("SONDE_PROXY");
   CheckRefused(With(&sonde_options::max_duration_ms, -1), "max_duration_ms");
   CheckRefused(With(&sonde_options::spool_bytes, 1000), "spool_bytes");
   CheckRefused(With(&sonde_options::service, "\xff"), "UTF-8");

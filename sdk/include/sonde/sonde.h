@@ -100,6 +100,10 @@ typedef struct sonde_options {
 
   sonde_log_callback log; /* Default: no log. */
   void* log_context;
+
+  /* Policy: the most schedules and triggers to take from the controller; -1 for none.
+   * Default: 64. */
+  int64_t max_plans;
 } sonde_options;
 
 /* Starts the agent on a thread of its own, and returns without waiting for the network or the disk.

@@ -1,7 +1,11 @@
 // Schedules, runs that wait for their time, and the agent's status.
+#include <sys/resource.h>
+
+#include <csignal>
 #include <set>
 
 #include "tests/agent/plans/device.h"
+#include "tests/support/files.h"
 #include "tests/support/test.h"
 
 namespace sonde {
@@ -229,6 +233,99 @@ TEST_CASE_METHOD(Device, "after a reboot a run waits until the controller says a
   Pass(1h);
   REQUIRE(started.size() == 1);
   CHECK(started[0].at == told + 5min);
+}
+
+// Every write to a file fails while it lives, as on a disk with no room at all.
+struct FullDisk {
+  FullDisk() {
+    getrlimit(RLIMIT_FSIZE, &before);
+    const rlimit none{0, before.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &none);
+  }
+  ~FullDisk() {
+    setrlimit(RLIMIT_FSIZE, &before);
+    std::signal(SIGXFSZ, handler);
+  }
+
+  sighandler_t handler = std::signal(SIGXFSZ, SIG_IGN);
+  rlimit before{};
+};
+
+TEST_CASE("a run that ends offline on a full disk still tells its end and its loss") {
+  const TemporaryDirectory directory;
+  Device device;
+  device.spool = Must(Spool::Open(directory / "spool.db", 4 << 20));
+  device.Restart();
+  device.Give({Schedule(1h)});
+  device.Pass(1s);
+  REQUIRE(device.started.size() == 1);
+  {
+    const FullDisk full;
+    device.Pass(5min);
+  }
+  SECTION("at once") {}
+  SECTION("after a restart, if there was room meanwhile") {
+    device.Pass(2min);
+    device.Restart();
+  }
+  device.Connect({});
+  const link::RunReport& report = device.reports.at(device.started[0].order.session);
+  CHECK(report.end == link::RunEnd::kDuration);
+  CHECK(report.windows == 1);
+  CHECK_THAT(report.loss, Has("spool"));
+}
+
+TEST_CASE_METHOD(Device, "of the runs that a full disk refuses, those past a limit are counted") {
+  const TemporaryDirectory directory;
+  spool = Must(Spool::Open(directory / "spool.db", 4 << 20));
+  Restart();
+  Give({Schedule(1min)});
+  Pass(45s);
+  {
+    const FullDisk full;
+    Pass(260min);
+  }
+  Connect({});
+  Serve();
+  CHECK(reports.size() == 1 + 256);
+  CHECK_THAT(LatestStatus().notices.at(0), Has("runs forgotten: 4:"));
+}
+
+TEST_CASE_METHOD(Device, "a plan past the policy's limit is refused until there is room") {
+  options.scheduler.policy.max_plans = 1;
+  Restart();
+  std::vector<link::Plan> plans(3, Schedule(1h));
+  plans[0].id = "forbidden";
+  plans[0].run.kind = "event";
+  plans[2].id = "third";
+  Connect(plans);
+  CHECK(started.size() == 1);
+  CHECK_THAT(LatestStatus().plans.at(2).problem, Has("--max-plans"));
+  Connect({plans[0], plans[2]});
+  CHECK(started.size() == 2);
+  CHECK(LatestStatus().plans.at(1).problem.empty());
+}
+
+TEST_CASE_METHOD(Device, "a policy of no plans leaves those of the agent's own file") {
+  options.scheduler.policy.max_plans = 0;
+  options.planner.plans = {Schedule(1h)};
+  options.planner.plans[0].id.clear();
+  Restart();
+  Connect({Schedule(1h)});
+  CHECK(started.size() == 1);
+}
+
+TEST_CASE_METHOD(Device, "an agent whose windows are all acknowledged sleeps for a day") {
+  options.scheduler.spool_age = 30 * 24h;
+  Restart();
+  Give({Schedule(1h)});
+  Pass(1min);
+  Connect({});
+  CHECK(next.value() <= now + 15min);
+  Serve();
+  Pass(1min);
+  CHECK(next.value() > now + 23h);
+  CHECK_FALSE(dispatcher->punctual());
 }
 
 }  // namespace

@@ -147,5 +147,42 @@ TEST_CASE("readings leave out the agent, and find a process that comes to be cov
   CHECK(usage[0].resident_bytes > 0);
 }
 
+struct SlowDevice : Device {
+  Duration EndReadings() override {
+    ++passes;
+    return pause;
+  }
+
+  Duration pause{0};
+  int passes = 0;
+};
+
+TEST_CASE_METHOD(SlowDevice, "triggers share their passes, which are rarer when they are slow") {
+  processes = {{{10, 1, "server"}, 0.1}};
+  link::Plan other = CpuTrigger();
+  other.id = "other";
+  Give({CpuTrigger()});
+  Pass(500ms);
+  Give({CpuTrigger(), other});
+  passes = 0;
+  Pass(1min);
+  CHECK(passes == 60);
+  pause = 10s;
+  passes = 0;
+  Pass(1min);
+  CHECK(passes == 6);
+  processes[0].load = 1;
+  Pass(30s);
+  CHECK(started.size() == 2);
+}
+
+TEST_CASE("readers that share a pass do not read a process again") {
+  const auto all = [](pid_t, const std::string&) { return true; };
+  UsageReader::Pass pass;
+  REQUIRE(UsageReader().Read({getppid()}, all, &pass).size() == 1);
+  pass.at(getppid()).value().comm = "as first read";
+  CHECK(UsageReader().Read({getppid()}, all, &pass).at(0).comm == "as first read");
+}
+
 }  // namespace
 }  // namespace sonde

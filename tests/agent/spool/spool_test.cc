@@ -5,6 +5,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
+#include "agent/spool/export_mark.h"
 #include "agent/spool/folder_lock.h"
 #include "base/file.h"
 #include "base/random.h"
@@ -294,6 +295,21 @@ TEST_CASE("a data folder has one agent at a time") {
   CHECK_THAT(MustFail(LockDataFolder(directory / "a/b")), Has("another agent"));
   first.Reset();
   CHECK(LockDataFolder(directory / "a/b").ok());
+}
+
+TEST_CASE_METHOD(SpoolFixture, "evictions are counted apart if exported or in doubt") {
+  for (uint64_t sequence = 1; sequence <= 6; ++sequence) Must(Add(sequence, "a"));
+  Must(spool->MarkCommitted({1, 1}));
+  Must(spool->DoubtCommitted());
+  ExportMark mark;
+  mark.Set(run.order.session, {1, 3});
+  Must(mark.Write(path));
+  Must(spool->Expire(0s));
+  const std::vector<std::string> notices = spool->Notices();
+  REQUIRE(notices.size() == 3);
+  CHECK_THAT(notices[0], Has("windows perhaps lost: 1: ") && Has("restored"));
+  CHECK_THAT(notices[1], Has("windows dropped after export: 2: "));
+  CHECK_THAT(notices[2], Has("windows lost: 3: "));
 }
 
 }  // namespace
