@@ -46,15 +46,17 @@ std::map<std::string, int64_t> WeightPerSession(const std::string& spool) {
 
 TEST_CASE("200 kills of the agent or the controller lose no committed window") {
   SKIP_WITHOUT_BPF();
-  const Subprocess workload({Workload("split"), "100000"});
+  const Subprocess workload({"nice", "-n", "19", Workload("split"), "100000"});
   Fleet fleet;
   const Arguments options = {"--window", "100ms", "--max-runs", "64"};
   fleet.StartAgent("device", options);
   const std::string spool = fleet.agent_data("device") + "/spool.db";
   const std::string database = fleet.controller_data() + "/controller.db";
-  const std::string request =
-      fmt::format(R"({{"target": {{"pid": {}}}, "duration": "1s", "expires": "1h", "hz": 199}})",
-                  workload.pid());
+  // The sampler that is quickest to start, since each round does so.
+  const std::string request = fmt::format(
+      R"({{"target": {{"pid": {}}}, "duration": "1s", "expires": "1h", "hz": 999,
+           "sampler": "perf", "stacks": "user"}})",
+      workload.pid());
 
   const unsigned seed = std::random_device()();
   CAPTURE(seed);
