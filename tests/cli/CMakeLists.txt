@@ -1,4 +1,2 @@
-sonde_test(cli_test
-  SOURCES command_line_test.cc files_test.cc
-  PRIVATE sonde_cli sonde_test_profiles
-  NEEDS sonde)
+file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
+sonde_test(cli_test SOURCES ${sources} PRIVATE sonde_cli sonde_test_profiles NEEDS sonde)
