@@ -62,7 +62,8 @@ class WebSocketHandler {
 struct AcceptRequest {
   std::function<void(HttpRequest, std::shared_ptr<Responder>)> handle;
   size_t max_body = size_t{1} << 20;
-  bool heavy = false;  // It may take seconds, so it runs on workers of its own.
+  bool heavy = false;                // It may take seconds, so it runs on workers of its own.
+  std::string_view too_long_advice;  // Ends the message of a 413. It must outlive the server.
 };
 
 // Upgrade. A request that does not ask for that gets a 426, and a longer message ends the link.

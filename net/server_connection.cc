@@ -198,7 +198,9 @@ void ServerConnection::ReadBody() {
   const size_t before = message.body.size();
   if (const Status fed = parser_->Feed(input_); !fed) return Refuse(400, fed.error().message);
   if (message.content_length.value_or(message.body.size()) > accepted_.max_body) {
-    return Refuse(413, fmt::format("the body is longer than {} bytes", accepted_.max_body));
+    const std::string_view advice = accepted_.too_long_advice;
+    return Refuse(413, fmt::format("the body is longer than {} bytes{}{}", accepted_.max_body,
+                                   advice.empty() ? "" : "; ", advice));
   }
   HoldBody(message.body.size());
   const size_t limit = std::max(context_.options.max_body_memory, accepted_.max_body);

@@ -154,7 +154,8 @@ Result<Admission> Decide(Services& services, const HttpRequest& head) {
     const Status handled = Handle(*route, admitted);
     if (!handled) admitted.responder->Send(ErrorResponse(handled.error()));
   };
-  return AcceptRequest{handle, route->role ? route->max_body : 0, route->cost == Cost::kHeavy};
+  return AcceptRequest{handle, route->role ? route->max_body : 0, route->cost == Cost::kHeavy,
+                       route->too_long_advice};
 }
 
 }  // namespace

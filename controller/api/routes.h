@@ -52,6 +52,7 @@ struct Route {
   BodyKind body_kind = BodyKind::kJson;
   size_t max_body = kMaxRequestBytes;
   Cost cost = Cost::kLight;
+  std::string_view too_long_advice;  // What to do with a body past `max_body`.
 };
 
 // Each is in the file of its name.
@@ -62,6 +63,7 @@ std::vector<Route> ResultRoutes();
 std::vector<Route> RefinementRoutes();
 std::vector<Route> PlanRoutes();
 std::vector<Route> ImportRoutes();
+std::vector<Route> ImportFileRoutes();
 std::vector<Route> TokenRoutes();
 std::vector<Route> AuditRoutes();
 std::vector<Route> CertificateRoutes();

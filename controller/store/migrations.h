@@ -24,5 +24,6 @@ extern const char* const kSessionsMigration;
 extern const char* const kPlansMigration;
 extern const char* const kRefinementsMigration;
 extern const char* const kOperationsMigration;
+extern const char* const kImportsMigration;
 
 }  // namespace sonde

@@ -57,9 +57,13 @@ struct SessionRequest {
 // The SessionOrigin::kind of a session that a controller restored from a backup had forgotten.
 inline constexpr std::string_view kRecovered = "recovered";
 
-// What an agent told of a session that was made from its word.
+// The SessionOrigin::kind and the SessionRequest::kind of a session that is a stored file. It has
+// no runs, and so no agent and no windows.
+inline constexpr std::string_view kImported = "import";
+
+// What an agent told of a session that was made from its word. An import has a kind and a name.
 struct SessionOrigin {
-  std::string kind;  // schedule, trigger or kRecovered. Empty for a session that was requested.
+  std::string kind;  // schedule, trigger, kRecovered or kImported. Empty if it was requested.
   std::string plan;  // Empty unless the controller has that plan.
   std::string name;
   std::string cause;
@@ -68,6 +72,15 @@ struct SessionOrigin {
   WallTime booted;  // When that boot's clock read zero, going by the session's time.
 
   bool operator==(const SessionOrigin&) const = default;
+};
+
+// What is known of an imported file without reading it.
+struct ImportFacts {
+  std::string digest;  // Of the file and of how it was read, to know a repeat by.
+  AgentLabels labels;  // Those that the import put on every sample.
+  std::string value;   // The default one, with its unit and its total.
+  std::string unit;
+  int64_t total = 0;
 };
 
 struct SessionRecord {
@@ -81,6 +94,7 @@ struct SessionRecord {
   int64_t agents_matched = 0;  // Before any were picked.
   SessionOrigin origin;
   std::string creator_name;  // That of the token, when the session was read.
+  ImportFacts imported;      // If its origin is kImported.
 };
 
 // Empty members keep every session.
@@ -151,6 +165,9 @@ class SessionStore {
 
   // False, and nothing changes, if its creator has used its idempotency key.
   virtual Result<bool> AddSession(const Session& session) = 0;
+  // The same for a session that has an encoded profile in place of runs.
+  virtual Result<bool> AddImport(const SessionRecord& record, std::string_view profile) = 0;
+  virtual Result<std::optional<std::string>> ReadImport(std::string_view session_id) = 0;
   virtual Result<std::optional<Session>> FindSession(std::string_view id) = 0;
   virtual Result<std::optional<Session>> FindSessionByKey(std::string_view created_by,
                                                           std::string_view key) = 0;

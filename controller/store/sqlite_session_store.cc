@@ -11,7 +11,8 @@ constexpr std::string_view kSessionColumns =
     " s.hz, s.duration, s.upload_nodes, s.expires, s.pick, s.start_at, s.start_in,"
     " s.created, s.created_by, s.idempotency_key,"
     " s.cancelled, s.agents_matched, s.origin, s.plan, s.plan_name, s.cause, s.estimated, s.boot,"
-    " s.booted, (SELECT name FROM tokens WHERE id = s.created_by)";
+    " s.booted, (SELECT name FROM tokens WHERE id = s.created_by),"
+    " s.import_digest, s.import_labels, s.import_value, s.import_unit, s.import_total";
 constexpr std::string_view kRunColumns =
     "r.agent, r.agent_name, r.agent_labels, r.state, r.reason, r.started, r.finished, r.matched,"
     " r.sampler, r.windows_recorded, r.windows_committed, r.summary, r.truncated,"
@@ -55,7 +56,12 @@ SessionRecord SessionIn(Columns& in) {
                      .estimated = in.Flag(),
                      .boot_id = in.Text(),
                      .booted = in.Time()},
-          .creator_name = in.Text()};
+          .creator_name = in.Text(),
+          .imported = {.digest = in.Text(),
+                       .labels = in.Labels(),
+                       .value = in.Text(),
+                       .unit = in.Text(),
+                       .total = in.Integer()}};
 }
 
 Result<RunRecord> RunIn(Columns& in) {
@@ -137,6 +143,26 @@ class SqliteSessionStore final : public SessionStore {
       return {};
     }));
     return added;
+  }
+
+  Result<bool> AddImport(const SessionRecord& record, std::string_view profile) override {
+    const ImportFacts& facts = record.imported;
+    bool added = false;
+    SONDE_TRY(db_.Write([&]() -> Status {
+      SONDE_ASSIGN(added, Insert(record));
+      if (!added) return {};
+      SONDE_TRY(
+          db_.Execute("UPDATE sessions SET import_digest = ?, import_labels = ?, import_value = ?,"
+                      " import_unit = ?, import_total = ? WHERE id = ?",
+                      facts.digest, Blob{ToColumn(facts.labels)}, facts.value, facts.unit,
+                      facts.total, record.id));
+      return db_.Execute("INSERT INTO imports VALUES (?, ?)", record.id, Blob{profile});
+    }));
+    return added;
+  }
+
+  Result<std::optional<std::string>> ReadImport(std::string_view session_id) override {
+    return db_.One(ReadText, "SELECT profile FROM imports ", "WHERE session = ?", session_id);
   }
 
   Result<bool> AdoptRun(const SessionRun& adopted, WallTime now,
