@@ -1,13 +1,32 @@
 #include "cli/input.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/unique_fd.h"
 #include "cli/progress.h"
 #include "profile/formats/format.h"
 #include "profile/merge.h"
 
 namespace sonde {
+namespace {
+
+Result<Profile> ReadDescriptor(int fd) {
+  if (isatty(fd) != 0) return Fail("it is a terminal; pipe a profile in, or name a file");
+  ByteSource source = ByteSource::OfDescriptor(fd);
+  return ReadProfile(source);
+}
+
+Result<Profile> ReadPath(const std::string& path) {
+  const UniqueFd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  if (!fd) return FailWithErrno("opening failed");
+  return ReadDescriptor(fd.get());
+}
+
+}  // namespace
 
 void AddInputFiles(Command& command, std::vector<std::string>* paths) {
   command.AddPositionals("FILE", paths, "Profiles to read and merge; - is standard input")
@@ -15,15 +34,14 @@ void AddInputFiles(Command& command, std::vector<std::string>* paths) {
 }
 
 Result<Profile> ReadProfiles(const std::vector<std::string>& paths) {
+  if (std::ranges::count(paths, "-") > 1) return Fail("standard input can be read only once");
   Progress progress;
   ProfileMerger merger;
   for (size_t i = 0; i < paths.size(); ++i) {
     const bool piped = paths[i] == "-";
-    const std::string name = piped ? "standard input" : paths[i];
+    const std::string name = piped ? "standard input" : Printable(paths[i]);
     progress.Update(fmt::format("Reading {} ({} of {})", name, i + 1, paths.size()));
-    SONDE_ASSIGN(const std::string bytes,
-                 piped ? ReadAll(STDIN_FILENO).Within("cannot read " + name) : ReadFile(paths[i]));
-    Result<Profile> profile = ParseProfile(bytes);
+    Result<Profile> profile = piped ? ReadDescriptor(STDIN_FILENO) : ReadPath(paths[i]);
     if (!profile) return Fail("cannot read {}: {}", name, profile.error().message);
     if (paths.size() == 1) return profile;
     if (const Status added = merger.Add(*profile); !added) {

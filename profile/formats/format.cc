@@ -76,22 +76,12 @@ Result<std::string> RenderApplied(const Profile& profile, const View& view, Form
       return WritePprof(profile);
     case Format::kFolded:
       return WriteFolded(profile, view.by);
+    case Format::kSpeedscope:
+      return Fail(ErrorKind::kInvalid, "this release cannot write speedscope");
     case Format::kSonde:
       break;
   }
   return EncodeProfile(profile);
-}
-
-Result<Profile> ParseProfile(std::string_view bytes) {
-  if (IsEncodedProfile(bytes)) return DecodeProfile(bytes, kMaxProfileBytes);
-  if (bytes.empty()) return Fail(ErrorKind::kInvalid, "it is empty");
-  if (bytes.substr(0, 32).find("SONDE") != std::string_view::npos && !bytes.starts_with("SONDE")) {
-    return Fail(ErrorKind::kInvalid,
-                "its header is damaged, as by a transfer in text mode; copy it again as binary");
-  }
-  return Fail(ErrorKind::kInvalid, "{}; this release reads only .sonde files, not pprof or folded",
-              bytes.starts_with("\x1f\x8b") ? "it is gzipped, as pprof files are"
-                                            : "it is not a Sonde profile");
 }
 
 }  // namespace sonde

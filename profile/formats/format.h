@@ -5,12 +5,14 @@
 #include <string_view>
 
 #include "base/result.h"
+#include "profile/formats/byte_source.h"
+#include "profile/formats/read_options.h"
 #include "profile/profile.h"
 #include "profile/view.h"
 
 namespace sonde {
 
-enum class Format { kSonde, kPprof, kFolded };
+enum class Format { kSonde, kPprof, kFolded, kSpeedscope };
 
 // Errors are ErrorKind::kInvalid, and list the choices.
 Result<Format> FormatByName(std::string_view name);
@@ -26,7 +28,11 @@ Result<std::string> Render(const Profile& profile, const View& view, Format form
 // Writes a profile to which `view` has been applied already.
 Result<std::string> RenderApplied(const Profile& profile, const View& view, Format format);
 
-// Reads a file's bytes, recognizing the format by content.
-Result<Profile> ParseProfile(std::string_view bytes);
+// Reads `source` to its end, recognizing the format by content, gzipped or not. Trusts nothing in
+// it. Errors are ErrorKind::kInvalid, kLimit or the source's own, and follow "cannot read NAME: ".
+Result<Profile> ReadProfile(ByteSource& source, const ReadOptions& options = {});
+
+// The same for bytes in memory.
+Result<Profile> ParseProfile(std::string_view bytes, const ReadOptions& options = {});
 
 }  // namespace sonde

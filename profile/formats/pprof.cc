@@ -1,16 +1,12 @@
 #include "profile/formats/pprof.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
 #include <algorithm>
-#include <array>
 #include <map>
 #include <protozero/pbf_writer.hpp>
 #include <unordered_map>
 
-#include "base/byte_reader.h"
 #include "base/text.h"
+#include "profile/formats/gzip.h"
 
 namespace sonde {
 namespace {
@@ -54,33 +50,6 @@ enum FunctionField { kFunctionId = 1, kFunctionName = 2, kFunctionFile = 4 };
 
 // Every sample repeats its callers and labels, so a small tree can make a vast file.
 constexpr size_t kMaxSampleEntries = size_t{1} << 28;
-
-Result<std::string> Gzip(std::string_view bytes) {
-  constexpr int kGzipWindow = 15 + 16;
-  constexpr int kMemoryLevel = 8;
-  if (bytes.size() > INT32_MAX) {
-    return Fail(ErrorKind::kLimit, "the pprof file would pass 2 GiB; keep fewer nodes");
-  }
-  z_stream stream{};
-  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, kMemoryLevel,
-                   Z_DEFAULT_STRATEGY) != Z_OK) {
-    return Fail("cannot compress: out of memory");
-  }
-  stream.next_in = AsBytes(bytes).data();
-  stream.avail_in = bytes.size();
-  std::string compressed;
-  std::array<uint8_t, 16384> block;
-  int code = Z_OK;
-  while (code == Z_OK) {
-    stream.next_out = block.data();
-    stream.avail_out = block.size();
-    code = deflate(&stream, Z_FINISH);
-    compressed += AsText({block.data(), block.size() - stream.avail_out});
-  }
-  deflateEnd(&stream);
-  if (code != Z_STREAM_END) return Fail("cannot compress: zlib error {}", code);
-  return compressed;
-}
 
 class PprofWriter {
  public:
