@@ -25,8 +25,8 @@ struct RefineFlags {
   OutputFlags output;
 
   bool WantsOutput() const {
-    const ViewText& view = output.view;
-    return output.path || output.format || view.where || view.by || view.max_nodes || view.value;
+    return output.path || output.format ||
+           output.view != ViewText{.call_site = output.view.call_site};
   }
 };
 

@@ -38,11 +38,7 @@ struct SessionFlags {
   std::optional<std::string> timeout;
   OutputFlags output;
 
-  bool WantsOutput() const {
-    const ViewText& view = output.view;
-    return output.path || output.format || view.where || view.by || view.call_site ||
-           view.max_nodes || view.value;
-  }
+  bool WantsOutput() const { return output.path || output.format || output.view != ViewText(); }
 };
 
 // What to do once the session is known. Checked before anything is asked of the controller.

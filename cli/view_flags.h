@@ -9,7 +9,7 @@
 
 namespace sonde {
 
-// --where, --by, --call-site, --max-nodes and --value. View::Parse checks them.
+// One flag for each field of `view`. View::Parse checks them.
 void AddViewFlags(Command& command, ViewText* view);
 
 struct OutputFlags {

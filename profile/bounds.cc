@@ -153,6 +153,34 @@ struct NodeBounds::State {
     return places;
   }
 
+  // Gives the call site its paths, even those that no window shows. A name can mean functions of
+  // several kinds, and a window that shows one of them may hide another.
+  void PlaceCallSite(const CallSite& call_site) {
+    std::map<std::string_view, std::vector<FunctionId>> meanings;
+    for (const std::string& name : call_site) {
+      const auto [entry, is_new] = meanings.try_emplace(name);
+      if (!is_new) continue;
+      std::vector<FunctionId>& ids = entry->second;
+      for (FunctionId id = 0; id < functions.size(); ++id) {
+        if (IsCalled(functions[id], name)) ids.push_back(id);
+      }
+      // A stand-in, of a kind that no real function has.
+      if (ids.empty() || has_unlisted) ids.push_back(Intern({name, FrameKind::kOther}));
+    }
+    const std::vector<size_t> depths = MatchPaths(paths.links(), functions, call_site).depths;
+    for (uint32_t path = 0; path < depths.size(); ++path) {
+      if (depths[path] >= call_site.size()) continue;
+      for (const FunctionId function : meanings[call_site[depths[path]]]) {
+        uint32_t end = paths.Child(path, function);
+        if (end < depths.size()) continue;
+        // The bound of a path that no window has covers all beneath it, so one chain is enough.
+        for (size_t depth = depths[path] + 1; depth < call_site.size(); ++depth) {
+          end = paths.Child(end, meanings[call_site[depth]].front());
+        }
+      }
+    }
+  }
+
   // A window hides nothing under a call site that its refinement found empty.
   void DiscountAbsences() {
     for (const auto& [call_site, amounts] : absences) {
@@ -175,6 +203,7 @@ struct NodeBounds::State {
   std::vector<Function> functions;
   IdIndex function_index;
   size_t name_bytes = 0;
+  bool has_unlisted = false;  // A cut hid functions that are not in `functions`.
   PathTable paths;
   std::vector<Difference> differences = std::vector<Difference>(1);
   // By call site, and the last path towards it that the windows have: what they hide beneath that.
@@ -193,6 +222,11 @@ void NodeBounds::Add(const Profile& window, std::span<const Cut> cuts, size_t va
   std::vector<std::vector<uint32_t>> kept;
   for (const Cut& cut : cuts) kept.push_back(state_->Place(cut.profile, table));
   const std::vector<Link>& links = table.links();
+  for (const Cut& cut : cuts) {
+    for (const Dropped& part : cut.profile.dropped) {
+      state_->has_unlisted |= part.remainder[value] > 0;
+    }
+  }
 
   std::vector<Local> locals(links.size());
   for (size_t stack = 0; stack < window.stacks.size(); ++stack) {
@@ -237,13 +271,7 @@ std::vector<int64_t> NodeBounds::Slack(const Profile& shown, const FunctionTree&
   const std::unique_ptr<State> state = std::move(state_);
   const std::vector<uint32_t> places = state->Place(shown, state->paths);
   const std::vector<Link>& links = state->paths.links();
-  // The call site gets a path even if no window shows it.
-  const Match found = MatchPaths(links, state->functions, call_site);
-  for (uint32_t end : found.ends) {
-    for (size_t depth = found.depths[end]; depth < call_site.size(); ++depth) {
-      end = state->paths.Child(end, state->Intern({call_site[depth]}));
-    }
-  }
+  state->PlaceCallSite(call_site);
   std::vector<Difference>& sums = state->differences;
   sums.resize(links.size());
   state->DiscountAbsences();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "profile/copier.h"
 #include "profile/saturating.h"
@@ -27,6 +28,16 @@ std::vector<uint32_t> MatchNodes(const Profile& profile, const CallSite& call_si
   return matched;
 }
 
+// Whether one of its names means several functions, so that it may stand for several nodes.
+bool IsAmbiguous(const Profile& profile, const CallSite& call_site) {
+  if (profile.dropped.empty()) return false;
+  const std::set<std::string_view> names(call_site.begin(), call_site.end());
+  std::set<std::string_view> seen;
+  return std::ranges::any_of(profile.functions, [&](const Function& function) {
+    return names.contains(function.name) && !seen.insert(function.name).second;
+  });
+}
+
 // The weight under [other] in one label set.
 struct OtherWeight {
   bool partly_left_out = false;
@@ -34,7 +45,7 @@ struct OtherWeight {
 };
 
 std::optional<Dropped> FilterDropped(const Dropped& part, const std::vector<bool>& selected,
-                                     const std::vector<OtherWeight>& others) {
+                                     const std::vector<OtherWeight>& others, bool ambiguous) {
   const size_t width = part.remainder.size();
   Dropped bound{.remainder = part.remainder, .heaviest = part.heaviest};
   std::vector<int64_t> relevant(width);
@@ -51,9 +62,10 @@ std::optional<Dropped> FilterDropped(const Dropped& part, const std::vector<bool
   if (bound.label_sets.empty()) return std::nullopt;
 
   for (size_t value = 0; value < width; ++value) {
+    if (ambiguous) bound.heaviest[value] = std::max(part.heaviest[value], relevant[value]);
     int64_t most = part.LargestRow(value);
     // The callers on the call site's path lack whatever its own node lacks.
-    AddSaturating(most, part.heaviest[value]);
+    AddSaturating(most, bound.heaviest[value]);
     AddSaturating(bound.remainder[value], std::min(most, relevant[value]));
   }
   if (std::ranges::max(bound.remainder) == 0) return std::nullopt;
@@ -102,8 +114,10 @@ Profile Filter(const Profile& profile, const Selector& where, const CallSite& ca
   }
 
   std::vector<Dropped> dropped;
+  const bool ambiguous = IsAmbiguous(profile, call_site);
   for (const Dropped& part : profile.dropped) {
-    if (auto kept = FilterDropped(part, selected, others)) dropped.push_back(*std::move(kept));
+    std::optional<Dropped> kept = FilterDropped(part, selected, others, ambiguous);
+    if (kept) dropped.push_back(*std::move(kept));
   }
   Profile filtered = std::move(copier).Finish(std::move(dropped));
   // Folded and pprof output have no room for the bounds in `dropped`.

@@ -129,9 +129,7 @@ std::vector<Selection> Select(const Profile& profile, const Groups& groups) {
 }  // namespace
 
 Result<Top> ComputeTop(const Profile& profile, const View& view) {
-  View uncut = view;
-  uncut.max_nodes = 0;
-  SONDE_ASSIGN(const Profile shown, ApplyView(profile, uncut));
+  SONDE_ASSIGN(const Profile shown, ApplyView(profile, view.ForTables()));
   return ComputeTopOfApplied(shown, view.by);
 }
 
