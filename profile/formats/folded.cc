@@ -9,9 +9,6 @@
 namespace sonde {
 namespace {
 
-// A line needs a frame, and the weight of an empty stack must not vanish.
-constexpr std::string_view kNoStack = "[no stack]";
-
 std::string Escaped(std::string_view name) {
   std::string text;
   for (; !name.empty(); name.remove_prefix(name.starts_with("\r\n") ? 2 : 1)) {
@@ -40,7 +37,8 @@ Result<std::string> WriteFolded(const Profile& profile, const std::vector<std::s
   const std::vector<std::string> prefixes = GroupPrefixes(groups, by);
   std::vector<std::string> names;
   for (const Function& function : profile.functions) {
-    names.push_back(Escaped(function.name) + (function.kind == FrameKind::kKernel ? "_[k]" : ""));
+    names.push_back(Escaped(function.name));
+    if (function.kind == FrameKind::kKernel) names.back() += kKernelSuffix;
   }
   // With a separator after each name.
   std::vector<size_t> sizes(tree.paths.size());

@@ -9,6 +9,11 @@
 
 namespace sonde {
 
+// A line needs a frame, and the weight of an empty stack must not vanish.
+inline constexpr std::string_view kNoStack = "[no stack]";
+
+inline constexpr std::string_view kKernelSuffix = "_[k]";
+
 // The default value, in sorted lines. Each key of `by` goes in front of the root as KEY=VALUE.
 Result<std::string> WriteFolded(const Profile& profile, const std::vector<std::string>& by);
 

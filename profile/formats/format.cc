@@ -7,6 +7,7 @@
 #include "profile/encoding.h"
 #include "profile/formats/folded.h"
 #include "profile/formats/pprof.h"
+#include "profile/formats/speedscope.h"
 
 namespace sonde {
 namespace {
@@ -24,13 +25,14 @@ constexpr std::array<Spelling, 6> kSpellings = {{
     {"pprof", ".pb.gz", Format::kPprof, "application/octet-stream"},
     {"pprof", ".pprof", Format::kPprof, "application/octet-stream"},
     {"folded", ".folded", Format::kFolded, "text/plain; charset=utf-8"},
-    {"speedscope", ".speedscope.json", std::nullopt, ""},
+    {"speedscope", ".speedscope.json", Format::kSpeedscope, "application/json"},
     {"html", ".html", std::nullopt, ""},
 }};
 
 Result<Format> FormatOf(const Spelling& spelling) {
   if (spelling.format) return *spelling.format;
-  return Fail(ErrorKind::kInvalid, "this release cannot write {}; use sonde, pprof or folded",
+  return Fail(ErrorKind::kInvalid,
+              "this release cannot write {}; use sonde, pprof, folded or speedscope",
               spelling.name);
 }
 
@@ -44,7 +46,8 @@ Result<Format> FormatByName(std::string_view name) {
   for (const Spelling& spelling : kSpellings) {
     if (spelling.name == name) return FormatOf(spelling);
   }
-  return Fail(ErrorKind::kInvalid, "unknown format {}; use sonde, pprof or folded", Quote(name));
+  return Fail(ErrorKind::kInvalid, "unknown format {}; use sonde, pprof, folded or speedscope",
+              Quote(name));
 }
 
 Result<Format> FormatByExtension(std::string_view path) {
@@ -56,8 +59,8 @@ Result<Format> FormatByExtension(std::string_view path) {
     if (lower.ends_with(spelling.extension)) return FormatOf(spelling);
   }
   return Fail(ErrorKind::kInvalid,
-              "cannot tell the format from the name {}; end it in .sonde, .pb.gz, .pprof or "
-              ".folded, or pass --format",
+              "cannot tell the format from the name {}; end it in .sonde, .pb.gz, .pprof, "
+              ".folded or .speedscope.json, or pass --format",
               Quote(path));
 }
 
@@ -77,7 +80,7 @@ Result<std::string> RenderApplied(const Profile& profile, const View& view, Form
     case Format::kFolded:
       return WriteFolded(profile, view.by);
     case Format::kSpeedscope:
-      return Fail(ErrorKind::kInvalid, "this release cannot write speedscope");
+      return WriteSpeedscope(profile, view.by);
     case Format::kSonde:
       break;
   }

@@ -43,7 +43,7 @@ TEST_CASE("formats go by name or extension, and those not written are refused by
   CHECK(Must(FormatByExtension("a.b/cpu.pb.gz")) == Format::kPprof);
   CHECK(Must(FormatByExtension("CPU.PPROF")) == Format::kPprof);
   CHECK(Must(FormatByName("folded")) == Format::kFolded);
-  CHECK_THAT(MustFail(FormatByExtension("a.speedscope.json")), Has("cannot write speedscope"));
+  CHECK(Must(FormatByExtension("a.speedscope.json")) == Format::kSpeedscope);
   CHECK_THAT(MustFail(FormatByName("html")), Has("cannot write html"));
   CHECK_THAT(MustFail(FormatByExtension("a.txt")), Has("--format"));
 }
