@@ -12,6 +12,7 @@ void AddConvertCommand(Command& sonde);
 void AddAgentsCommand(Command& sonde);
 void AddRevokeAgentCommand(Command& agents);
 void AddSessionCommand(Command& sonde);
+void AddImportCommand(Command& sonde);
 void AddQueryCommand(Command& sonde);
 void AddScheduleCommand(Command& sonde);
 void AddTriggerCommand(Command& sonde);

@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
   sonde::AddConvertCommand(line.root());
   sonde::AddAgentsCommand(line.root());
   sonde::AddSessionCommand(line.root());
+  sonde::AddImportCommand(line.root());
   sonde::AddQueryCommand(line.root());
   sonde::AddScheduleCommand(line.root());
   sonde::AddTriggerCommand(line.root());

@@ -227,7 +227,7 @@ void DeclareList(Command& command, SessionFlags& flags) {
   command.AddOption("--state", "STATE", &flags.filters["state"],
                     "Only those that are pending, running, done or cancelled");
   command.AddOption("--origin", "ORIGIN", &flags.filters["origin"],
-                    "Only those from a request, a schedule or a trigger, or recovered");
+                    "Only those from a request, a schedule, a trigger or an import, or recovered");
   command.AddOption("--plan", "ID", &flags.filters["plan"],
                     "Only those of this schedule or trigger");
   command.AddOption("--agent", "AGENT", &flags.filters["agent"],

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "cli/table.h"
+#include "profile/value_text.h"
 
 namespace sonde {
 namespace {
@@ -47,6 +48,11 @@ std::string AgentsOf(const Json& session) {
                      session["counts"]["runs"].Integer(), session["counts"]["matched"].Integer());
 }
 
+std::string LabelsOf(const Json& labels) {
+  return CommaList(labels.Keys(),
+                   [&](const std::string& key) { return key + "=" + labels[key].Text(); });
+}
+
 }  // namespace
 
 std::string StateOf(const Json& session) {
@@ -57,6 +63,7 @@ std::string StateOf(const Json& session) {
 }
 
 std::string TargetOf(const Json& session) {
+  if (!session["import"].IsNull()) return "file " + session["origin"]["name"].Text();
   const Json target = session["target"];
   const std::vector<std::string> keys = target.Keys();
   if (keys.empty() || keys[0] == "all") return "all";
@@ -64,6 +71,10 @@ std::string TargetOf(const Json& session) {
 }
 
 std::string RecordingOf(const Json& session) {
+  if (const Json file = session["import"]; !file.IsNull()) {
+    return fmt::format("imported {}, {}", file["value"].Text(),
+                       FormatWeight(file["total"].Integer(), file["unit"].Text()));
+  }
   return fmt::format("{} at {} Hz for {}", session["kind"].Text(), session["hz"].Integer(),
                      session["duration"].Text());
 }
@@ -72,7 +83,7 @@ std::string StarterOf(const Json& session) {
   const Json origin = session["origin"];
   const std::string kind = origin["kind"].Text();
   if (kind == "recovered") return "unknown (recovered)";
-  if (!kind.empty()) return kind + " " + origin["name"].Text();
+  if (!kind.empty() && kind != "import") return kind + " " + origin["name"].Text();
   const std::string name = session["created_by"]["name"].Text();
   return name.empty() ? "token " + session["created_by"]["token"].Text() : name;
 }
@@ -115,6 +126,7 @@ std::string SessionTables(const Json& session, bool all) {
       {"Agents", AgentsOf(session)},
       {"Target", TargetOf(session)},
       {"Recording", RecordingOf(session)},
+      {"Labels", LabelsOf(session["import"]["labels"])},
       {"Expires", session["expires"].Text()},
       {"Runs", RunCountsOf(session)},
       {"No answer from", UnansweredOf(session)}};

@@ -54,8 +54,11 @@ constexpr Shape kShapes[] = {
     {"Counts", "matched:integer runs:integer unanswered:integer windows:integer states:{integer}"},
     {"Creator", "token name"},
     {"Origin", "kind plan:string? name cause estimated:boolean"},
-    {"Session", "+Verdict +Request created_by:Creator? origin:Origin? counts:Counts runs:[Run]",
-     "POST /sessions,GET /sessions/{id},POST /sessions/{id}/cancel"},
+    {"ImportedFile", "labels:{string} value unit total:integer"},
+    {"Session",
+     "+Verdict +Request created_by:Creator? origin:Origin? import:ImportedFile? counts:Counts "
+     "runs:[Run]",
+     "POST /sessions,GET /sessions/{id},POST /sessions/{id}/cancel,POST /imports"},
     {"Sessions", "sessions:[Session] next:string?", "GET /sessions"},
     {"Prospect", "+Runner action"},
     {"DryRun", "+Request dry_run:boolean counts:{integer} runs:[Prospect]"},

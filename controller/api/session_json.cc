@@ -94,6 +94,15 @@ json::value OriginOf(const SessionOrigin& origin) {
                       {"estimated", origin.estimated}};
 }
 
+json::value ImportOf(const SessionRecord& record) {
+  if (record.origin.kind != kImported) return nullptr;
+  const ImportFacts& facts = record.imported;
+  return json::object{{"labels", ObjectOf(facts.labels)},
+                      {"value", facts.value},
+                      {"unit", facts.unit},
+                      {"total", facts.total}};
+}
+
 json::value CreatorOf(const SessionRecord& record) {
   if (record.created_by.empty()) return nullptr;
   return json::object{{"token", record.created_by}, {"name", record.creator_name}};
@@ -120,6 +129,7 @@ Result<json::object> SessionObject(const Session& session, RunsShown shown) {
                       {"created", FormatTime(session.record.created)}};
   object["created_by"] = CreatorOf(session.record);
   object["origin"] = OriginOf(session.record.origin);
+  object["import"] = ImportOf(session.record);
   AddRequest(session.record, object);
   const std::vector<RunShare> shares = ShareOut(session);
   object["counts"] = CountsOf(session, shares);

@@ -67,6 +67,7 @@ const std::vector<Parameter>& SessionFields() {
        {"created", "string", kIgnored},
        {"created_by", "object", kIgnored},
        {"origin", "object", kIgnored},
+       {"import", "object", kIgnored},
        {"counts", "object", kIgnored},
        {"runs", "array", kIgnored}});
   return kFields;

@@ -42,7 +42,7 @@ Result<SessionFilter> FilterOf(const Call& call) {
     filter.state = *state;
   }
   if (const auto origin = call.Query("origin")) {
-    SONDE_TRY(IndexOf("origin", *origin, "request, schedule, trigger, recovered"));
+    SONDE_TRY(IndexOf("origin", *origin, "request, schedule, trigger, recovered, import"));
     filter.origin = *origin == "request" ? "" : *origin;
   }
   if (const auto plan = call.Query("plan")) {
@@ -128,7 +128,7 @@ std::vector<Route> SessionRoutes() {
        .success = 200,
        .summary = "Lists sessions",
        .query = Paged({{"state", "string", "pending, running, done or cancelled"},
-                       {"origin", "string", "request, schedule, trigger or recovered"},
+                       {"origin", "string", "request, schedule, trigger, recovered or import"},
                        {"plan", "string", "The id of the schedule or trigger that started them"},
                        {"agent", "string", "The id or name of an agent that has a run in them"},
                        kRunsParameter})},

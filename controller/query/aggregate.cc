@@ -1,11 +1,13 @@
 #include "controller/query/aggregate.h"
 
+#include "controller/query/imports.h"
 #include "controller/query/window_sum.h"
 #include "controller/sessions/state.h"
 
 namespace sonde {
 
 Result<QueryResult> QuerySession(Store& store, const Session& session, const Query& query) {
+  if (session.record.origin.kind == kImported) return QueryImport(store, session, query);
   const Verdict verdict = Judge(session);
   if (verdict.failed) {
     return Fail(ErrorKind::kConflict, "session {} has no result: {}", session.record.id,

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "controller/query/imports.h"
 #include "controller/query/window_sum.h"
 #include "controller/sessions/state.h"
 
@@ -121,6 +122,10 @@ std::string ExplainSnapshots(const PartsByAgent& agents) {
 }  // namespace
 
 Result<QueryResult> QueryHistory(Store& store, const SessionChoice& choice, const Query& query) {
+  if (choice.kind == kImported) {
+    if (!choice.event && !choice.plan) return QueryImports(store, query);
+    return Fail(ErrorKind::kInvalid, "an import has no event or plan; select by its labels");
+  }
   SONDE_ASSIGN(const std::vector<Session> sessions, FindSessions(store, choice, query.range));
   PartsByAgent agents;
   int64_t used = 0;

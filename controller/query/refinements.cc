@@ -47,6 +47,12 @@ Status CheckUpload(std::string_view window, const CallSite& call_site, std::stri
 Result<RefinementRecord> RequestRefinement(Store& store, const Session& session,
                                            std::string_view call_site, int64_t upload_nodes,
                                            WallTime now) {
+  if (session.record.origin.kind == kImported) {
+    return Fail(ErrorKind::kConflict,
+                "session {} is an imported file, so no agent has more detail of it; to zoom in, "
+                "view it with a call site",
+                session.record.id);
+  }
   if (call_site.size() > kMaxCallSiteBytes) {
     return Fail(ErrorKind::kInvalid, "a call site may have up to {} bytes", kMaxCallSiteBytes);
   }

@@ -224,7 +224,8 @@ Verdict Judge(const Session& session) {
   if (verdict.ended) verdict.state = "done";
   if (session.record.cancelled) verdict.state = "cancelled";
 
-  verdict.failed = verdict.ended && std::none_of(runs.begin(), runs.end(), HasResult);
+  verdict.failed = verdict.ended && session.record.origin.kind != kImported &&
+                   std::none_of(runs.begin(), runs.end(), HasResult);
   verdict.reason = Shortfall(session);
   if (verdict.failed && verdict.reason.empty()) {
     verdict.reason = std::string(kNoProcess) + " on any agent";

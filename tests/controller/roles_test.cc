@@ -47,6 +47,7 @@ std::map<std::string, Answers> ExpectedAnswers() {
       {"GET /api/v1/profile", viewers},
       {"GET /api/v1/top", viewers},
       {"GET /api/v1/tree", viewers},
+      {"POST /api/v1/imports", operators},
       {"POST /api/v1/spool-imports", operators},
       {"GET /api/v1/schedules", viewers},
       {"GET /api/v1/schedules/{id}", viewers},

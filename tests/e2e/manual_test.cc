@@ -131,6 +131,7 @@ TEST_CASE_METHOD(BusyManual, "every route answers as it is described") {
       {"/sessions", "{" + recording + "}"},
       {"/schedules", "{" + recording + R"(, "every": "1d"})"},
       {"/triggers", "{" + recording + R"(, "memory_above": "1TiB"})"},
+      {"/imports", "main;run 1\n"},
       {"/tokens", R"({"role": "viewer"})"},
       {"/sessions/{id}/refine", R"({"call_site": "_start"})"}};
   std::map<std::string, std::string> ids = {{"/agents", TextAt(Get("/agents"), "/agents/0/id")}};

@@ -107,6 +107,46 @@ TEST_CASE_METHOD(TestServer, "a deferred answer holds no worker") {
   reply->Send({.body = "after the server"});
 }
 
+TEST_CASE_METHOD(TestServer,
+                 "with the heavy pool full a query is refused, and light routes are served") {
+  std::promise<void> release;
+  const std::shared_future<void> released = release.get_future();
+  std::atomic<int> refused = 0;
+  options.heavy_workers = 2;
+  options.max_heavy = 4;  // Two run, and two wait for them.
+  options.answered = [&](const Exchange& exchange) { refused += exchange.status == 503 ? 1 : 0; };
+  Start([&](const HttpRequest& head) -> Admission {
+    if (head.target != "/query") return Echo(head);
+    const auto block = [released](const HttpRequest&, const Reply& reply) {
+      released.wait();
+      reply->Send({.body = "result"});
+    };
+    return AcceptRequest{.handle = block, .heavy = true};
+  });
+  const auto query = [&] { return Fetch(endpoint, {.target = "/query"}); };
+  std::vector<std::future<Result<HttpResponse>>> queries(5);
+  for (auto& one : queries) one = std::async(std::launch::async, query);
+  // None can end before the release, so the refusal of one shows that the other four are in.
+  const bool full = WaitUntil([&] { return refused == 1; });
+  const Result<HttpResponse> further = full ? query() : HttpResponse();
+  const Result<HttpResponse> health = Fetch(endpoint, {.target = "/healthz"});
+  const Result<HttpResponse> light =
+      Fetch(endpoint, {.method = "POST", .target = "/a", .body = "b"});
+  release.set_value();
+
+  REQUIRE(further.ok());
+  CHECK(further->status == 503);
+  CHECK(FindHeader(further->headers, "Retry-After") == "1");
+  CHECK_THAT(further->body, Has("4 costly requests"));
+  CHECK((health.ok() && health->body == "GET /healthz "));
+  CHECK((light.ok() && light->body == "POST /a b"));
+  int served = 0;
+  for (auto& one : queries) served += Must(one.get()).body == "result" ? 1 : 0;
+  CHECK(served == 4);
+  CHECK(Must(query()).body == "result");
+  server.reset();
+}
+
 TEST_CASE_METHOD(TestServer, "a handler that is late, forgets or throws still gives an answer") {
   Start([](const HttpRequest& head) {
     if (head.target == "/admit") throw std::runtime_error("in admit");
