@@ -13,7 +13,7 @@ DEMO_PACKAGES=(golang-go)
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   git libc6-dbg catch2 librapidcheck-dev golang-go sqlite3 python3 curl jq openssl
-  libgoogle-perftools-dev nginx-light tinyproxy-bin
+  libgoogle-perftools-dev nginx-light tinyproxy-bin linux-perf
   qemu-system-x86 busybox-static cpio lld mold dwz xz-utils libjemalloc2
 )
 # shellcheck disable=SC2034
@@ -33,7 +33,7 @@ is_debian_like() {
 
 # The name under which this distribution ships a Debian 12 package.
 local_name() {
-  if [ "$1" = bpftool ] && grep -qsE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then
+  if [[ $1 == bpftool || $1 == linux-perf ]] && grep -qsE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then
     echo linux-tools-generic
   elif [[ $1 == libboost*1.81-dev ]] && ! grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then
     echo "${1/1.81/}"

@@ -19,8 +19,9 @@ struct Event {
   std::string_view Base() const {
     return std::string_view(name).substr(0, name.find_first_of(":/"));
   }
-  bool IsTime() const { return has_periods && (Base() == "cpu-clock" || Base() == "task-clock"); }
-  int Rank() const { return IsTime() ? 2 : name.find("cycles") != std::string::npos ? 1 : 0; }
+  bool IsClock() const { return Base() == "cpu-clock" || Base() == "task-clock"; }
+  bool IsTime() const { return has_periods && IsClock(); }
+  int Rank() const { return IsClock() ? 2 : name.find("cycles") != std::string::npos ? 1 : 0; }
 
   std::string name;
   bool has_periods = false;

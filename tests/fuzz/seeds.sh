@@ -89,11 +89,30 @@ selector_seeds() {
   printf %s 'main;std::vector<int>::push_back;a\;b' >call_site
 }
 
+folded_seeds() {
+  printf '%s\n' '[incomplete];a.so+0x1a40 2' '[no stack] 1' 'main;[other] 4' 'main;f_[k] 3' >own
+  printf '\xef\xbb\xbf# a;b 1\r\n\r\n"a b;c"\t1.5\r\nwarning\r\na;;d 2e-3' >saved
+  printf 'a;b 1 2\na;c 1.234\na 4611686018427387904\n' >numbers
+  iconv -f UTF-8 -t UTF-16 own >wide
+}
+
+perf_script_seeds() {
+  printf '%b\n' '# comment' 'a b 2  7/8  [001]  5.000001:       1000 cpu-clock:u: ' \
+    '\tffffffff81000010 f+0x10 ([kernel.kallsyms])' '\t a10 [unknown] (/a (b)/c (deleted))' \
+    '  c[a10]' '\t b10 g(int) (inlined)' '  g.c:12' '' 'a 7 5.2: PERF_RECORD_LOST lost 9' \
+    'a 7 [000] 5.3: sched:sched_switch: prev_comm=a prev_pid=7' >graphs
+  printf '%16s %5d %10d %s: %16x %s\n' 'a 1' 7 3 cycles 4096 'f (/tmp/perf-7.map)' \
+    cc 8 1 page-faults 8192 '[unknown] ([unknown])' >flat
+  printf '\n\t%16x f\n' 1 2 >frames
+}
+
 case $1 in
   elf | cfi) native_seeds ;;
   gopclntab) go_seeds ;;
   proc) proc_seeds ;;
   link) link_seeds ;;
   selector) selector_seeds ;;
+  folded) folded_seeds ;;
+  perf_script) perf_script_seeds ;;
   *) echo "There is no fuzz target called $1." >&2 && exit 2 ;;
 esac

@@ -35,5 +35,9 @@ TEST_CASE("the link fuzz target passes on its seeds") { ReplaySeeds("link"); }
 
 TEST_CASE("the selector fuzz target passes on its seeds") { ReplaySeeds("selector"); }
 
+TEST_CASE("the folded fuzz target passes on its seeds") { ReplaySeeds("folded"); }
+
+TEST_CASE("the perf script fuzz target passes on its seeds") { ReplaySeeds("perf_script"); }
+
 }  // namespace
 }  // namespace sonde
