@@ -15,8 +15,7 @@ struct QueryFlags {
   std::optional<std::string> kind;
   std::optional<std::string> event;
   std::optional<std::string> plan;
-  bool json = false;
-  int64_t rows = 30;
+  TableFlags table;
   OutputFlags output;
 };
 
@@ -34,7 +33,10 @@ std::string PathOf(const QueryFlags& flags) {
 }
 
 Result<bool> WriteFile(const QueryFlags& flags) {
-  if (flags.json) return Fail(ErrorKind::kInvalid, "give --json or -o, not both");
+  if (flags.table.json) return Fail(ErrorKind::kInvalid, "give --json or -o, not both");
+  if (flags.table.function || flags.table.sort) {
+    return Fail(ErrorKind::kInvalid, "--function and --sort are for the table; leave out -o");
+  }
   SONDE_ASSIGN(const Output output, Output::Prepare(flags.output));
   SONDE_ASSIGN(const ApiClient api, ApiClient::Create(flags.api));
   return DownloadProfile(api, PathOf(flags), output);
@@ -42,9 +44,10 @@ Result<bool> WriteFile(const QueryFlags& flags) {
 
 Result<bool> PrintTable(const QueryFlags& flags) {
   SONDE_ASSIGN(const View view, View::Parse(flags.output.view));
+  SONDE_TRY(flags.table.Options());
   SONDE_ASSIGN(const ApiClient api, ApiClient::Create(flags.api));
   SONDE_ASSIGN(const FetchedProfile fetched, FetchProfile(api, PathOf(flags), view));
-  SONDE_TRY(PrintTop(fetched.profile, view, flags.json, flags.rows));
+  SONDE_TRY(PrintTop(fetched.profile, view, flags.table));
   return fetched.complete;
 }
 
@@ -66,8 +69,7 @@ void AddQueryCommand(Command& sonde) {
   command.AddOption("--kind", "KIND", &flags.kind, "The sessions' kind (default: cpu)");
   command.AddOption("--event", "SPEC", &flags.event, "The sessions' event, with --kind event");
   command.AddOption("--plan", "ID", &flags.plan, "Only the runs of this schedule or trigger");
-  command.AddFlag("--json", &flags.json, "Print JSON, with every function");
-  command.AddInteger("-n,--rows", &flags.rows, 0, INT32_MAX, "Rows in the table; 0 for all");
+  AddTableFlags(command, &flags.table);
   AddOutputFlags(command, &flags.output);
   AddApiFlags(command, &flags.api);
   command.SetFooter(

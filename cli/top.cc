@@ -1,6 +1,9 @@
 // sonde top: the heaviest functions of some profiles.
 #include "cli/top.h"
 
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/output.h"
@@ -12,25 +15,44 @@ namespace {
 struct TopFlags {
   std::vector<std::string> files;
   ViewText view;
-  bool json = false;
-  int64_t rows = 30;
+  TableFlags table;
 };
+
+// 0 for a file or a pipe.
+size_t TerminalColumns() {
+  winsize size{};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
 
 Result<int> RunTop(const TopFlags& flags) {
   SONDE_ASSIGN(const View view, View::Parse(flags.view));
+  SONDE_TRY(flags.table.Options());
   SONDE_ASSIGN(const Profile profile, ReadProfiles(flags.files));
-  SONDE_TRY(PrintTop(profile, view, flags.json, flags.rows));
+  SONDE_TRY(PrintTop(profile, view, flags.table));
   return kExitSuccess;
 }
 
 }  // namespace
 
-Status PrintTop(const Profile& profile, View view, bool json, int64_t rows) {
-  view.max_nodes = 0;  // The table shows weights from before a cut.
-  SONDE_ASSIGN(const Profile shown, ApplyView(profile, view));
-  SONDE_ASSIGN(const Top top, ComputeTopOfApplied(shown, view.by));
-  SONDE_TRY(PrintResult(json ? TopJson(top) : TopText(top, rows)));
+void AddTableFlags(Command& command, TableFlags* flags) {
+  command.AddFlag("--json", &flags->json, "Print JSON, with every function");
+  command.AddInteger("-n,--rows", &flags->rows, 0, INT32_MAX, "Rows in the table; 0 for all");
+  command.AddOption("--sort", "self|total", &flags->sort, "The order of functions (default: self)");
+  command.AddOption("--function", "NAME", &flags->function,
+                    "List the callers and callees of this function; a name or a regex");
+  command.AddFlag("--full-names", &flags->full_names, "Do not shorten names to fit the terminal");
+}
+
+Status PrintTop(const Profile& profile, const View& view, const TableFlags& flags) {
+  SONDE_ASSIGN(const TopOptions options, flags.Options());
+  SONDE_ASSIGN(const Profile shown, ApplyView(profile, view.ForTables()));
+  SONDE_ASSIGN(const Top top, ComputeTopOfApplied(shown, view.by, options));
+  const size_t columns = flags.full_names ? 0 : TerminalColumns();
+  SONDE_TRY(PrintResult(flags.json ? TopJson(top) : TopText(top, flags.rows, columns)));
   PrintQuality(profile, view, shown);
+  if (view.invert) {
+    PrintMessage("Warning: --invert does not change this table; --function NAME lists callers");
+  }
   return {};
 }
 
@@ -38,8 +60,7 @@ void AddTopCommand(Command& sonde) {
   Command& command = sonde.AddCommand("top", "List the heaviest functions of profiles");
   auto& flags = command.Keep<TopFlags>();
   AddInputFiles(command, &flags.files);
-  command.AddFlag("--json", &flags.json, "Print JSON, with every function");
-  command.AddInteger("-n,--rows", &flags.rows, 0, INT32_MAX, "Rows in the table; 0 for all");
+  AddTableFlags(command, &flags.table);
   AddViewFlags(command, &flags.view);
   command.SetFooter("Example: sonde top profile.sonde --where comm=nginx --by thread");
   command.OnRun([&flags] { return RunTop(flags); });

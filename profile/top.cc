@@ -6,6 +6,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/text.h"
+#include "profile/callers.h"
 #include "profile/copier.h"
 #include "profile/function_tree.h"
 #include "profile/groups.h"
@@ -28,8 +30,11 @@ struct Selection {
 // Makes tables in time that grows with each one's part of the tree, not with the whole.
 class Tabulator {
  public:
-  explicit Tabulator(const Profile& profile)
-      : profile_(profile), tree_(profile), totals_(tree_.paths.size(), kUnvisited) {}
+  Tabulator(const Profile& profile, bool by_total)
+      : profile_(profile),
+        by_total_(by_total),
+        tree_(profile),
+        totals_(tree_.paths.size(), kUnvisited) {}
 
   TopTable Tabulate(const Selection& selection) {
     TopTable table{.uncertainty = selection.shared_remainder};
@@ -60,6 +65,7 @@ class Tabulator {
     std::sort(table.functions.begin(), table.functions.end(), [](const auto& a, const auto& b) {
       return std::tie(b.self, b.total, a.name, a.kind) < std::tie(a.self, a.total, b.name, b.kind);
     });
+    if (by_total_) std::ranges::stable_sort(table.functions, std::greater<>(), &TopFunction::total);
     return table;
   }
 
@@ -100,6 +106,7 @@ class Tabulator {
   }
 
   const Profile& profile_;
+  const bool by_total_;
   FunctionTree tree_;
   std::vector<int64_t> totals_;
 };
@@ -128,18 +135,30 @@ std::vector<Selection> Select(const Profile& profile, const Groups& groups) {
 
 }  // namespace
 
+Result<TopOptions> TopOptions::Parse(const std::optional<std::string>& sort,
+                                     std::optional<std::string> function) {
+  if (sort && sort != "self" && sort != "total") {
+    return Fail(ErrorKind::kInvalid, "cannot sort by {}: expected self or total", Quote(*sort));
+  }
+  return TopOptions{sort == "total", std::move(function)};
+}
+
 Result<Top> ComputeTop(const Profile& profile, const View& view) {
   SONDE_ASSIGN(const Profile shown, ApplyView(profile, view.ForTables()));
   return ComputeTopOfApplied(shown, view.by);
 }
 
-Result<Top> ComputeTopOfApplied(const Profile& profile, const std::vector<std::string>& by) {
-  Tabulator tabulator(profile);
+Result<Top> ComputeTopOfApplied(const Profile& profile, const std::vector<std::string>& by,
+                                const TopOptions& options) {
+  Tabulator tabulator(profile, options.by_total);
   Top top;
   static_cast<TopTable&>(top) = tabulator.Tabulate(Select(profile, Groups(profile, {})).front());
   top.value = profile.value_types[profile.default_value];
   top.quality = profile.quality;
   top.by = by;
+  if (options.function) {
+    SONDE_ASSIGN(top.calls, FindCalls(profile, top, *options.function));
+  }
   if (by.empty()) return top;
 
   const Groups groups(profile, by);

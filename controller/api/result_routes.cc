@@ -6,9 +6,11 @@
 #include "base/time_text.h"
 #include "controller/api/responses.h"
 #include "controller/api/routes.h"
+#include "controller/api/view_parameters.h"
 #include "controller/query/aggregate.h"
 #include "controller/query/history.h"
 #include "controller/sessions/sessions.h"
+#include "profile/bounded_tree.h"
 #include "profile/formats/format.h"
 #include "profile/top.h"
 #include "profile/tree_json.h"
@@ -17,8 +19,8 @@ namespace sonde {
 namespace {
 
 constexpr size_t kDefaultTreeNodes = 100'000;
-constexpr std::array<std::string_view, 6> kKinds = {"cpu",   "offcpu", "wall",
-                                                    "event", "alloc",  "heap"};
+constexpr std::array<std::string_view, 7> kKinds = {"cpu",   "offcpu", "wall",  "event",
+                                                    "alloc", "heap",   "import"};
 
 enum class Scope { kSession, kHistory };
 enum class Shape { kProfile, kTop, kTree };
@@ -48,36 +50,42 @@ Result<QueryResult> Run(const Call& call, Scope scope, const Query& query) {
   const SessionChoice choice{call.Query("kind").value_or("cpu"), call.Query("event"),
                              call.Query("plan")};
   if (std::ranges::find(kKinds, choice.kind) == kKinds.end()) {
-    return Fail(ErrorKind::kInvalid, "\"kind\" must be cpu, offcpu, wall, event, alloc or heap");
+    return Fail(ErrorKind::kInvalid,
+                "\"kind\" must be cpu, offcpu, wall, event, alloc, heap or import");
   }
   return QueryHistory(call.services.store, choice, query);
 }
 
-Result<std::string> Render(QueryResult result, const View& view, Shape shape, Format format) {
-  View rest{.max_nodes = shape == Shape::kTop ? 0 : view.max_nodes, .value = view.value};
-  if (shape == Shape::kTree && rest.max_nodes == 0) rest.max_nodes = kDefaultTreeNodes;
-  SONDE_ASSIGN(const Profile shown, ApplyView(result.profile, rest));
+Result<std::string> Render(QueryResult result, View view, Shape shape, Format format,
+                           const TopOptions& options) {
+  const View patterns{.focus = view.focus, .ignore = view.ignore, .hide = view.hide};
+  for (std::string& warning : ViewWarnings(result.profile, patterns)) {
+    result.profile.quality.notes.insert(std::move(warning));
+  }
+  if (shape == Shape::kTree) {
+    if (view.max_nodes == 0) view.max_nodes = kDefaultTreeNodes;
+    SONDE_ASSIGN(const BoundedTree bounded,
+                 BoundTree(std::move(result.profile), std::move(result.bounds), view));
+    return TreeJson(bounded.shown, bounded.tree, bounded.slack, view.by);
+  }
+  SONDE_ASSIGN(const Profile shown,
+               ApplyView(result.profile, (shape == Shape::kTop ? view.ForTables() : view).Rest()));
   result.profile = {};
   if (shape == Shape::kProfile) return RenderApplied(shown, view, format);
-  if (shape == Shape::kTop) {
-    SONDE_ASSIGN(const Top top, ComputeTopOfApplied(shown, view.by));
-    return TopJson(top);
-  }
-  const FunctionTree tree(shown);
-  return TreeJson(shown, tree, std::move(result.bounds).Slack(shown, tree, view.call_site),
-                  view.by);
+  SONDE_ASSIGN(const Top top, ComputeTopOfApplied(shown, view.by, options));
+  return TopJson(top);
 }
 
 Status Answer(const Call& call, Scope scope, Shape shape) {
   Query query{.wants_bounds = shape == Shape::kTree};
-  SONDE_ASSIGN(query.view,
-               View::Parse({call.Query("where"), call.Query("by"), call.Query("call_site"),
-                            call.Query("max_nodes"), call.Query("value")}));
+  SONDE_ASSIGN(query.view, ViewOf(call));
+  SONDE_ASSIGN(const TopOptions options,
+               TopOptions::Parse(call.Query("sort"), call.Query("function")));
   SONDE_ASSIGN(query.range, RangeOf(call, scope));
   SONDE_ASSIGN(const Format format, FormatByName(call.Query("format").value_or("sonde")));
   SONDE_ASSIGN(QueryResult result, Run(call, scope, query));
   HttpFields headers = {{"Sonde-Complete", result.complete ? "true" : "false"}};
-  SONDE_ASSIGN(std::string body, Render(std::move(result), query.view, shape, format));
+  SONDE_ASSIGN(std::string body, Render(std::move(result), query.view, shape, format, options));
   if (shape != Shape::kProfile) return call.Answer(200, std::move(body), std::move(headers));
   // An agent may have chosen the id.
   std::string name = scope == Scope::kSession ? call.id : "query";
@@ -109,14 +117,13 @@ Route HeavyGet(std::string_view path, Status (*handle)(const Call&), std::string
 }  // namespace
 
 std::vector<Route> ResultRoutes() {
-  const std::vector<Parameter> view = {
-      {"where", "string", "Keeps the samples that match this selector"},
-      {"by", "string", "Label keys to group by, separated by commas"},
-      {"call_site", "string", "Keeps the stacks that start with these functions: a;b;c"},
-      {"max_nodes", "integer", "Cuts the tree to this many nodes"},
-      {"value", "string", "The value to show, such as samples"},
-      {"from", "string", "Keeps the windows from this time: RFC 3339, or relative such as -1h"},
-      {"to", "string", "Keeps the windows before this time"}};
+  const std::vector<Parameter> view = With(
+      ViewParameters(),
+      {{"from", "string", "Keeps the windows from this time: RFC 3339, or relative such as -1h"},
+       {"to", "string", "Keeps the windows before this time"}});
+  const Parameter sort = {"sort", "string", "Orders functions by self, the default, or by total"};
+  const Parameter function = {"function", "string",
+                              "Adds the callers and callees of this function: a name or a regex"};
   const std::vector<Parameter> history =
       With(view, {{"kind", "string", "The sessions' kind; cpu by default"},
                   {"event", "string", "The sessions' event"},
@@ -126,13 +133,13 @@ std::vector<Route> ResultRoutes() {
       HeavyGet("/api/v1/sessions/{id}/profile", Get<Scope::kSession, Shape::kProfile>,
                "Gives a session's merged profile", With(view, {format})),
       HeavyGet("/api/v1/sessions/{id}/top", Get<Scope::kSession, Shape::kTop>,
-               "Gives a session's weight per function", view),
+               "Gives a session's weight per function", With(view, {sort, function})),
       HeavyGet("/api/v1/sessions/{id}/tree", Get<Scope::kSession, Shape::kTree>,
                "Gives a session's call tree, with each node's bounds", view),
       HeavyGet("/api/v1/profile", Get<Scope::kHistory, Shape::kProfile>,
                "Gives the merged profile of a range of time", With(history, {format})),
       HeavyGet("/api/v1/top", Get<Scope::kHistory, Shape::kTop>,
-               "Gives the weight per function in a range of time", history),
+               "Gives the weight per function in a range of time", With(history, {sort, function})),
       HeavyGet("/api/v1/tree", Get<Scope::kHistory, Shape::kTree>,
                "Gives the call tree of a range of time, with each node's bounds", history),
   };

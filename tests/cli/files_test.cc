@@ -38,9 +38,13 @@ TEST_CASE("top prints a table to standard output and the quality to standard err
   const Outcome top = Workspace().Sonde({"top", "app.sonde", "-n", "2", "--by", "tenant"});
   CHECK(top.code == 0);
   CHECK(top.out ==
-        "            TOTAL  GROUP\n"
-        " 650.00 ms  65.0%  tenant=acme\n"
-        " 350.00 ms  35.0%  tenant=zeta\n"
+        "             SELF              TOTAL  GROUP\n"
+        "                    650.00 ms  65.0%  tenant=acme\n"
+        " 500.00 ms  50.0%   500.00 ms  50.0%    Map<int>::hash\n"
+        " 100.00 ms  10.0%   100.00 ms  10.0%    main.worker\n"
+        "                    350.00 ms  35.0%  tenant=zeta\n"
+        " 250.00 ms  25.0%   250.00 ms  25.0%    vfs_read_[k]\n"
+        " 100.00 ms  10.0%   100.00 ms  10.0%    Map<int>::hash\n"
         "\n"
         "             SELF              TOTAL  FUNCTION\n"
         " 600.00 ms  60.0%   600.00 ms  60.0%  Map<int>::hash\n"

@@ -90,6 +90,27 @@ TEST_CASE_METHOD(ResultTest, "refining adds detail and changes no total, also af
   CHECK(after.at("functions") == before.at("functions"));
 }
 
+TEST_CASE_METHOD(ResultTest,
+                 "the routes and the command line take regexes, invert and a function") {
+  const std::string id = Start(8192);
+  WaitForSession(id);
+  const std::string session = "/sessions/" + id;
+  const int64_t sixty = TotalOf(session + "/top?focus=sixty");
+  CHECK(sixty > 0);
+  CHECK(sixty + TotalOf(session + "/top?ignore=sixty") == TotalOf(session + "/top"));
+  CHECK(TotalOf(session + "/tree?focus=sixty&hide=sixty&invert=true") == sixty);
+  CHECK_THAT(PathTo(Get(session + "/tree?invert=true&focus=sixty"), "main"), Has("sixty;main"));
+  const json::value calls = Get(session + "/top?function=sixty&sort=total").at("function");
+  CHECK(calls.at_pointer("/callers/0/name") == "main");
+  CHECK(IntegerAt(calls, "/callers/0/total") == sixty);
+  const Outcome listed = Sonde({"query", "--from", "-1h", "--function", "sixty", "--json"});
+  CHECK(json::parse(listed.out).at("function") == calls);
+  CHECK_THAT(json::serialize(Get(session + "/top?hide=nonesuch")), Has("matches no function"));
+  for (const std::string query : {"focus=%28", "invert=2", "sort=name", "function=nonesuch"}) {
+    CHECK(Call({.path = session + "/top?" + query}).status == 400);
+  }
+}
+
 TEST_CASE_METHOD(ResultTest, "a query adds up sessions that follow each other") {
   int64_t sum = 0;
   for (int i = 0; i < 2; ++i) {
