@@ -22,7 +22,7 @@ std::string HeapFile() {
   builder.AddStack(std::span(stack).first(1), kNoLabels, std::array<int64_t, 2>{500, 100});
   Profile profile = std::move(builder).Finish();
   profile.default_value = 1;
-  return Must(Render(profile, {}, Format::kPprof));
+  return Must(Render(profile, {}, Format::kSonde));
 }
 
 struct Importing : Fleet {
@@ -48,7 +48,7 @@ struct Importing : Fleet {
 
   size_t Sessions() const { return Get("/sessions").at("sessions").as_array().size(); }
 
-  const std::string heap = directory().Write("heap.pb.gz", HeapFile());
+  const std::string heap = directory().Write("heap.sonde", HeapFile());
 };
 
 TEST_CASE_METHOD(Importing,
@@ -58,7 +58,7 @@ TEST_CASE_METHOD(Importing,
   CHECK(TextAt(session, "/state") == "done");
   CHECK(FlagAt(session, "/complete"));
   CHECK(TextAt(session, "/origin/kind") == "import");
-  CHECK(TextAt(session, "/origin/name") == "heap.pb.gz");
+  CHECK(TextAt(session, "/origin/name") == "heap.sonde");
   CHECK(IntegerAt(session, "/import/total") == 4196);
 
   for (const std::string value : {"alloc_space", "inuse_space"}) {
@@ -70,7 +70,7 @@ TEST_CASE_METHOD(Importing,
   CHECK(FoldedOf(id, {"--where", "release!="}) == "main 100\nmain;grow 4096\n");
   CHECK(IntegerAt(Get("/sessions/" + id + "/tree?call_site=main;grow"), "/total") == 4096);
   CHECK_THAT(Out({"session", "show", id}),
-             Has("file heap.pb.gz") && Has("inuse_space") && Has("release=1,4"));
+             Has("file heap.sonde") && Has("inuse_space") && Has("release=1,4"));
   CHECK_THAT(Out({"session", "list", "--origin", "import"}), Has(id));
   CHECK(Get("/sessions?origin=request").at("sessions").as_array().empty());
   CHECK(Get("/agents").at("agents").as_array().empty());
@@ -149,7 +149,7 @@ TEST_CASE_METHOD(Importing,
   for (int i = 0; i < 130; ++i) packed += member;
   const ApiReply too_large = Call({"POST", "/imports", packed});
   CHECK(too_large.status / 100 == 4);
-  CHECK_THAT(too_large.body, Has("128 MiB") && Has("sonde import"));
+  CHECK_THAT(too_large.body, Has("128.00 MiB decompressed") && Has("sonde import"));
   CHECK(Sessions() == 0);
   const std::string id = Import({directory().Write("large.gz", packed)});
   CHECK(IntegerAt(Get("/sessions/" + id + "/top"), "/total") == 130 * 1024);

@@ -35,13 +35,13 @@ struct Totals : Fleet {
             Get("/sessions/" + id.substr(0, id.find('\n')) + "/top")};
   }
 
-  std::string WritePprof(const std::string& function, std::vector<ValueType> types,
+  std::string WriteSonde(const std::string& function, std::vector<ValueType> types,
                          std::array<int64_t, 2> values, size_t shown) const {
     ProfileBuilder builder(std::move(types));
     builder.AddStack(std::array{builder.InternFrame({.name = function})}, kNoLabels, values);
     Profile profile = std::move(builder).Finish();
     profile.default_value = shown;
-    return directory().Write(function + ".pb.gz", Must(Render(profile, {}, Format::kPprof)));
+    return directory().Write(function + ".sonde", Must(Render(profile, {}, Format::kSonde)));
   }
 };
 
@@ -69,8 +69,8 @@ TEST_CASE_METHOD(Totals, "files of 19 and 997 Hz add up by time, and other units
   constexpr int64_t kTenSeconds = 10'000'000'000;
   const ValueType samples = {"samples", "count"};
   const ValueType cpu = {"cpu", "nanoseconds"};
-  const std::string slow = WritePprof("slow", {cpu, samples}, {kTenSeconds, 190}, 0);
-  const std::string fast = WritePprof("fast", {samples, cpu}, {9970, kTenSeconds}, 1);
+  const std::string slow = WriteSonde("slow", {cpu, samples}, {kTenSeconds, 190}, 0);
+  const std::string fast = WriteSonde("fast", {samples, cpu}, {9970, kTenSeconds}, 1);
   for (const Arguments& files : {Arguments{slow, fast}, Arguments{fast, slow}}) {
     for (const auto& top : TopsOfFileAndImport(Convert(files))) {
       CHECK(IntegerAt(top, "/total") == 2 * kTenSeconds);
@@ -79,10 +79,10 @@ TEST_CASE_METHOD(Totals, "files of 19 and 997 Hz add up by time, and other units
     }
   }
   const Outcome refused =
-      Sonde({"top", slow, WritePprof("odd", {{"cpu", "cycles"}, samples}, {5, 1}, 0)});
+      Sonde({"top", slow, WriteSonde("odd", {{"cpu", "cycles"}, samples}, {5, 1}, 0)});
   CHECK(refused.code == 1);
   CHECK(refused.out.empty());
-  CHECK_THAT(refused.err, Has("odd.pb.gz") && Has("cycles") && Has("nanoseconds"));
+  CHECK_THAT(refused.err, Has("odd.sonde") && Has("cycles") && Has("nanoseconds"));
 }
 
 TEST_CASE_METHOD(Totals,
