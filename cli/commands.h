@@ -9,6 +9,8 @@ void AddRecordCommand(Command& sonde);
 void AddDoctorCommand(Command& sonde);
 void AddTopCommand(Command& sonde);
 void AddConvertCommand(Command& sonde);
+void AddDiffCommand(Command& sonde);
+void AddCheckCommand(Command& sonde);
 void AddAgentsCommand(Command& sonde);
 void AddRevokeAgentCommand(Command& agents);
 void AddSessionCommand(Command& sonde);

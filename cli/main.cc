@@ -8,6 +8,8 @@ int main(int argc, char** argv) {
   sonde::AddRecordCommand(line.root());
   sonde::AddTopCommand(line.root());
   sonde::AddConvertCommand(line.root());
+  sonde::AddDiffCommand(line.root());
+  sonde::AddCheckCommand(line.root());
   sonde::AddAgentsCommand(line.root());
   sonde::AddSessionCommand(line.root());
   sonde::AddImportCommand(line.root());

@@ -77,6 +77,15 @@ constexpr Shape kShapes[] = {
      "version:integer value unit total:integer exact:boolean quality:object "
      "functions:TreeFunctions modules:array files:[string] nodes:TreeNodes",
      "GET /sessions/{id}/tree,GET /tree"},
+    {"DiffSide", "value total:integer uncertainty:integer quality:object"},
+    {"DiffFunction",
+     "name kind base_self:integer base_total:integer new_self:integer new_total:integer "
+     "self_change:number total_change:number"},
+    {"DiffTree", "functions:{array} nodes:{array}"},
+    {"Diff",
+     "version:integer mode unit scale:number exact:boolean base:DiffSide new:DiffSide "
+     "notes:[string] functions:[DiffFunction] tree:DiffTree",
+     "GET /sessions/{id}/diff"},
     {"RefinedRun", "agent agent_id state complete:boolean windows:{integer} reason"},
     {"Refinement",
      "cut:integer call_site upload_nodes:integer created:time ended:boolean complete:boolean "

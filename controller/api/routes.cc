@@ -17,9 +17,10 @@ Status Call::Answer(int status, std::string json, HttpFields headers) const {
 std::span<const Route> Routes() {
   static const std::vector<Route> kRoutes = [] {
     std::vector<Route> all;
-    for (const auto& topic : {OperationRoutes(), AgentRoutes(), SessionRoutes(), ResultRoutes(),
-                              RefinementRoutes(), PlanRoutes(), ImportRoutes(), ImportFileRoutes(),
-                              TokenRoutes(), AuditRoutes(), CertificateRoutes()})
+    for (const auto& topic :
+         {OperationRoutes(), AgentRoutes(), SessionRoutes(), ResultRoutes(), DiffRoutes(),
+          RefinementRoutes(), PlanRoutes(), ImportRoutes(), ImportFileRoutes(), TokenRoutes(),
+          AuditRoutes(), CertificateRoutes()})
       all.insert(all.end(), topic.begin(), topic.end());
     return all;
   }();

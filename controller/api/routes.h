@@ -60,6 +60,7 @@ std::vector<Route> OperationRoutes();
 std::vector<Route> AgentRoutes();
 std::vector<Route> SessionRoutes();
 std::vector<Route> ResultRoutes();
+std::vector<Route> DiffRoutes();
 std::vector<Route> RefinementRoutes();
 std::vector<Route> PlanRoutes();
 std::vector<Route> ImportRoutes();

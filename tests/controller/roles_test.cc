@@ -44,6 +44,7 @@ std::map<std::string, Answers> ExpectedAnswers() {
       {"GET /api/v1/sessions/{id}/tree", viewers},
       {"GET /api/v1/sessions/{id}/refinements", viewers},
       {"POST /api/v1/sessions/{id}/refine", operators},
+      {"GET /api/v1/sessions/{id}/diff", viewers},
       {"GET /api/v1/profile", viewers},
       {"GET /api/v1/top", viewers},
       {"GET /api/v1/tree", viewers},
