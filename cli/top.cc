@@ -6,7 +6,10 @@
 
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "cli/named_profile.h"
 #include "cli/output.h"
+#include "cli/session_result.h"
+#include "profile/merge.h"
 #include "profile/top.h"
 
 namespace sonde {
@@ -16,6 +19,7 @@ struct TopFlags {
   std::vector<std::string> files;
   ViewText view;
   TableFlags table;
+  ApiFlags api;
 };
 
 // 0 for a file or a pipe.
@@ -24,12 +28,26 @@ size_t TerminalColumns() {
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
+Result<FetchedProfile> ReadInputs(const TopFlags& flags, const View& view) {
+  if (flags.files.size() == 1) return ReadNamedProfile(flags.files.front(), flags.api, view);
+  ProfileMerger merger;
+  bool complete = true;
+  for (const std::string& name : flags.files) {
+    SONDE_ASSIGN(const FetchedProfile input, ReadNamedProfile(name, flags.api, view));
+    complete = complete && input.complete;
+    if (const Status added = merger.Add(input.profile); !added) {
+      return Fail("{}: {}", name, added.error().message);
+    }
+  }
+  return FetchedProfile{std::move(merger).Finish(), complete};
+}
+
 Result<int> RunTop(const TopFlags& flags) {
   SONDE_ASSIGN(const View view, View::Parse(flags.view));
   SONDE_TRY(flags.table.Options());
-  SONDE_ASSIGN(const Profile profile, ReadProfiles(flags.files));
-  SONDE_TRY(PrintTop(profile, view, flags.table));
-  return kExitSuccess;
+  SONDE_ASSIGN(const FetchedProfile input, ReadInputs(flags, view));
+  SONDE_TRY(PrintTop(input.profile, view, flags.table));
+  return input.complete ? kExitSuccess : kExitIncomplete;
 }
 
 }  // namespace
@@ -62,7 +80,10 @@ void AddTopCommand(Command& sonde) {
   AddInputFiles(command, &flags.files);
   AddTableFlags(command, &flags.table);
   AddViewFlags(command, &flags.view);
-  command.SetFooter("Example: sonde top profile.sonde --where comm=nginx --by thread");
+  AddApiFlags(command, &flags.api);
+  command.SetFooter(
+      "Example: sonde top profile.sonde --where comm=nginx --by thread\n"
+      "A FILE may be session:ID. Exits with 5 if that session is not complete.");
   command.OnRun([&flags] { return RunTop(flags); });
 }
 

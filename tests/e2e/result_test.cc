@@ -105,6 +105,9 @@ TEST_CASE_METHOD(ResultTest,
   CHECK(IntegerAt(calls, "/callers/0/total") == sixty);
   const Outcome listed = Sonde({"query", "--from", "-1h", "--function", "sixty", "--json"});
   CHECK(json::parse(listed.out).at("function") == calls);
+  const Outcome twice =
+      Sonde({"top", "session:" + id, "session:" + id, "--focus", "sixty", "--json"});
+  CHECK(IntegerAt(json::parse(twice.out), "/total") == 2 * sixty);
   CHECK_THAT(Call({.path = session + "/top?hide=nonesuch"}).body, Has("matches no function"));
   for (const std::string query : {"focus=%28", "invert=2", "sort=name", "function=nonesuch"}) {
     CHECK(Call({.path = session + "/top?" + query}).status == 400);
