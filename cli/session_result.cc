@@ -53,6 +53,7 @@ class InterruptNotice {
 };
 
 std::string Summary(const Json& session) {
+  if (!session["import"].IsNull()) return "The session is an imported file";
   const int64_t windows = session["counts"]["windows"].Integer();
   return Printable(fmt::format("Runs: {}, {} window{} received", RunCountsOf(session), windows,
                                windows == 1 ? "" : "s"));
