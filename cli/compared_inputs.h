@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 
 #include "cli/named_profile.h"
@@ -10,6 +11,7 @@ namespace sonde {
 
 struct ComparedFlags {
   std::array<std::string, 2> names;
+  std::optional<std::string> folded_unit;
   ViewText view;
   ApiFlags api;
 };

@@ -14,6 +14,7 @@ namespace {
 struct ImportFlags {
   ApiFlags api;
   std::string file;
+  std::optional<std::string> folded_unit;
   std::optional<std::string> name;
   std::vector<std::string> labels;
   std::optional<std::string> idempotency_key;
@@ -44,7 +45,7 @@ Result<std::string> TargetOf(const ImportFlags& flags) {
 }
 
 Result<std::string> ReadAndEncode(const ImportFlags& flags, const View& view) {
-  SONDE_ASSIGN(Profile profile, ReadProfiles({flags.file}));
+  SONDE_ASSIGN(Profile profile, ReadProfiles({flags.file}, flags.folded_unit));
   if (view.max_nodes != 0 || !view.value.empty()) {
     SONDE_ASSIGN(profile, ApplyView(profile, view));
   }
@@ -99,6 +100,7 @@ void AddImportCommand(Command& sonde) {
                     "The value to show by default and to cut by; the others are kept");
   command.AddOption("--idempotency-key", "KEY", &flags.idempotency_key,
                     "Repeated with the same key, the command gives the same session");
+  AddFoldedUnitFlag(command, &flags.folded_unit);
   AddApiFlags(command, &flags.api);
   command.SetFooter("Example: sonde import heap.pb.gz --label release=1.4");
   command.OnRun([&flags] { return RunImport(flags); });

@@ -1,6 +1,7 @@
 // The profile files that a command reads. For the main thread.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,10 @@ namespace sonde {
 // FILE..., of which one is required.
 void AddInputFiles(Command& command, std::vector<std::string>* paths);
 
-// Their sum. `-` is standard input. An error names its file, and is never wrong usage.
-Result<Profile> ReadProfiles(const std::vector<std::string>& paths);
+void AddFoldedUnitFlag(Command& command, std::optional<std::string>* unit);
+
+// Their sum. `-` is standard input. An error in a file names it, and is never wrong usage.
+Result<Profile> ReadProfiles(const std::vector<std::string>& paths,
+                             const std::optional<std::string>& folded_unit = {});
 
 }  // namespace sonde

@@ -21,10 +21,11 @@ bool LooksLikeId(const std::string& name) {
 }  // namespace
 
 Result<FetchedProfile> ReadNamedProfile(const std::string& name, const ApiFlags& api,
-                                        const View& view) {
+                                        const View& view,
+                                        const std::optional<std::string>& folded_unit) {
   const bool prefixed = name.starts_with(kPrefix);
   if (!prefixed && (!LooksLikeId(name) || access(name.c_str(), F_OK) == 0)) {
-    SONDE_ASSIGN(Profile profile, ReadProfiles({name}));
+    SONDE_ASSIGN(Profile profile, ReadProfiles({name}, folded_unit));
     return FetchedProfile{std::move(profile), true};
   }
   const std::string id = name.substr(prefixed ? kPrefix.size() : 0);

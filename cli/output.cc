@@ -51,10 +51,7 @@ void PrintQuality(const Profile& whole, const View& view, const Profile& shown) 
   PrintMessage(Trim(QualitySummary(shown)));
   for (const std::string& warning : ViewWarnings(whole, view)) PrintMessage("Warning: " + warning);
   if (shown.stacks.empty() && !whole.stacks.empty()) {
-    PrintMessage(
-        view.call_site.empty()
-            ? "Warning: no sample matches --where"
-            : "Warning: no sample matches; a call site lists every function from the root");
+    PrintMessage("Warning: " + EmptyViewWarning(view));
   }
 }
 

@@ -17,6 +17,7 @@ namespace {
 
 struct TopFlags {
   std::vector<std::string> files;
+  std::optional<std::string> folded_unit;
   ViewText view;
   TableFlags table;
   ApiFlags api;
@@ -29,11 +30,13 @@ size_t TerminalColumns() {
 }
 
 Result<FetchedProfile> ReadInputs(const TopFlags& flags, const View& view) {
-  if (flags.files.size() == 1) return ReadNamedProfile(flags.files.front(), flags.api, view);
+  if (flags.files.size() == 1)
+    return ReadNamedProfile(flags.files.front(), flags.api, view, flags.folded_unit);
   ProfileMerger merger;
   bool complete = true;
   for (const std::string& name : flags.files) {
-    SONDE_ASSIGN(const FetchedProfile input, ReadNamedProfile(name, flags.api, view));
+    SONDE_ASSIGN(const FetchedProfile input,
+                 ReadNamedProfile(name, flags.api, view, flags.folded_unit));
     complete = complete && input.complete;
     if (const Status added = merger.Add(input.profile); !added) {
       return Fail("{}: {}", name, added.error().message);
@@ -78,6 +81,7 @@ void AddTopCommand(Command& sonde) {
   Command& command = sonde.AddCommand("top", "List the heaviest functions of profiles");
   auto& flags = command.Keep<TopFlags>();
   AddInputFiles(command, &flags.files);
+  AddFoldedUnitFlag(command, &flags.folded_unit);
   AddTableFlags(command, &flags.table);
   AddViewFlags(command, &flags.view);
   AddApiFlags(command, &flags.api);

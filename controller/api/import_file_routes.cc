@@ -13,6 +13,9 @@ Status PostFile(const Call& call) {
                   .name = call.Query("name").value_or("unnamed"),
                   .token_id = call.caller.token_id};
   SONDE_ASSIGN(file.labels, ParseImportLabels(call.Query("labels").value_or("")));
+  if (const auto unit = call.Query("folded_unit")) {
+    SONDE_ASSIGN(file.folded_unit, FoldedUnitByName(*unit));
+  }
   SONDE_ASSIGN(file.idempotency_key, IdempotencyKeyOf(call));
   SONDE_ASSIGN(const Session session, ImportFile(call.services.store, file, call.services.now()));
   SONDE_ASSIGN(std::string json, SessionJson(session, RunsShown::kAll));
@@ -29,6 +32,8 @@ std::vector<Route> ImportFileRoutes() {
            .success = 201,
            .summary = "Stores a profile file, which is the body, as a session",
            .query = {{"name", "string", "What to call it, such as the file's name"},
+                     {"folded_unit", "string",
+                      "What folded text counts: samples, nanoseconds or bytes"},
                      {"labels", "string", "Labels for every sample: key=value,key=value"}},
            .audit = "session.import",
            .body_kind = BodyKind::kBytes,

@@ -65,8 +65,9 @@ Status AddLabels(Profile& profile, const AgentLabels& labels) {
 
 // Gives the profile as it is stored, and describes it in `record`.
 Result<std::string> Convert(const FileImport& file, SessionRecord& record) {
-  Result<Profile> profile =
-      ParseProfile(file.bytes, {.max_bytes = kMaxImportBytes, .max_memory = kMaxImportMemory});
+  Result<Profile> profile = ParseProfile(file.bytes, {.max_bytes = kMaxImportBytes,
+                                                      .max_memory = kMaxImportMemory,
+                                                      .folded_unit = file.folded_unit});
   if (!profile) {
     if (profile.error().kind == ErrorKind::kLimit) return TooLarge(profile.error().message);
     return Fail(ErrorKind::kInvalid, "cannot read the file: {}", profile.error().message);
@@ -129,7 +130,9 @@ Result<Session> ImportFile(Store& store, const FileImport& file, WallTime now) {
                        .created_by = file.token_id,
                        .idempotency_key = file.idempotency_key,
                        .origin = {.kind = std::string(kImported), .name = file.name},
-                       .imported = {.digest = HashSecret(file.bytes), .labels = file.labels}};
+                       .imported = {.digest = fmt::format("{} {}", HashSecret(file.bytes),
+                                                          static_cast<int>(file.folded_unit)),
+                                    .labels = file.labels}};
   SessionStore& sessions = store.sessions();
   if (file.idempotency_key) {
     SONDE_ASSIGN(auto earlier, sessions.FindSessionByKey(file.token_id, *file.idempotency_key));

@@ -7,6 +7,7 @@
 
 #include "controller/store/session_store.h"
 #include "controller/store/store.h"
+#include "profile/formats/folded_unit.h"
 
 namespace sonde {
 
@@ -16,6 +17,7 @@ inline constexpr std::string_view kLargeImportAdvice =
 
 struct FileImport {
   std::string_view bytes;  // In any format that ReadProfile knows.
+  FoldedUnit folded_unit = FoldedUnit::kUnknown;
   std::string name;
   AgentLabels labels;  // For every sample.
   std::string token_id;

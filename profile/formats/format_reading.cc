@@ -6,6 +6,9 @@
 #include "profile/encoding.h"
 #include "profile/formats/format.h"
 #include "profile/formats/gzip.h"
+#include "profile/formats/pprof_reader.h"
+#include "profile/formats/pprof_tables.h"
+#include "profile/formats/text_reading.h"
 
 namespace sonde {
 namespace {
@@ -113,7 +116,8 @@ Result<Profile> ReadLayer(ByteSource& raw, const ReadOptions& options, int gzip_
   if (const std::string_view refusal = Refusal(head); !refusal.empty()) {
     return Fail(ErrorKind::kInvalid, "{}", refusal);
   }
-  return Fail(ErrorKind::kInvalid, "this release reads only .sonde files");
+  if (pprof::Recognize(head)) return ReadPprof(source, options);
+  return ReadText(source, options, options.folded_unit);
 }
 
 }  // namespace

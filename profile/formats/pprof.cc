@@ -7,46 +7,14 @@
 
 #include "base/text.h"
 #include "profile/formats/gzip.h"
+#include "profile/formats/pprof_fields.h"
+#include "profile/formats/pprof_labels.h"
 
 namespace sonde {
 namespace {
 
+using namespace pprof;
 using protozero::pbf_writer;
-
-// The field numbers of profile.proto, in github.com/google/pprof.
-enum ProfileField {
-  kSampleType = 1,
-  kSample = 2,
-  kMapping = 3,
-  kLocation = 4,
-  kFunction = 5,
-  kStringTable = 6,
-  kTimeNanos = 9,
-  kDurationNanos = 10,
-  kComment = 13,
-  kDefaultSampleType = 14,
-};
-enum ValueTypeField { kTypeName = 1, kTypeUnit = 2 };
-enum SampleField { kSampleLocations = 1, kSampleValues = 2, kSampleLabel = 3 };
-enum LabelField { kLabelKey = 1, kLabelText = 2 };
-enum MappingField {
-  kMappingId = 1,
-  kMappingLimit = 3,
-  kMappingFile = 5,
-  kMappingBuildId = 6,
-  kMappingHasFunctions = 7,
-  kMappingHasFiles = 8,
-  kMappingHasLines = 9,
-  kMappingHasInlines = 10,
-};
-enum LocationField {
-  kLocationId = 1,
-  kLocationMapping = 2,
-  kLocationAddress = 3,
-  kLocationLine = 4
-};
-enum LineField { kLineFunction = 1, kLineNumber = 2 };
-enum FunctionField { kFunctionId = 1, kFunctionName = 2, kFunctionFile = 4 };
 
 // Every sample repeats its callers and labels, so a small tree can make a vast file.
 constexpr size_t kMaxSampleEntries = size_t{1} << 28;
@@ -104,7 +72,11 @@ class PprofWriter {
 
   void WriteSamples() {
     std::vector<uint64_t> ids;
+    // Made on first use, so that no text of a set that was filtered out gets into the file.
+    std::vector<std::vector<std::string>> labels(profile_.label_sets.size());
     for (size_t stack = 0; stack < profile_.stacks.size(); ++stack) {
+      const LabelSetId set = profile_.stacks[stack].labels;
+      if (labels[set].empty()) labels[set] = LabelMessages(profile_.label_sets[set]);
       ids.clear();
       for (NodeId node = profile_.stacks[stack].leaf; node != kRootNode; node = caller_of_[node]) {
         ids.push_back(location_of_[node]);
@@ -114,13 +86,22 @@ class PprofWriter {
       pbf_writer sample(out_, kSample);
       sample.add_packed_uint64(kSampleLocations, ids.begin(), ids.end());
       sample.add_packed_int64(kSampleValues, values.begin(), values.end());
-      for (const auto& [key, value] : profile_.label_sets[profile_.stacks[stack].labels]) {
-        if (value.empty()) continue;  // Text 0 would make it a number.
-        pbf_writer label(sample, kSampleLabel);
-        label.add_int64(kLabelKey, Text(key));
-        label.add_int64(kLabelText, Text(value));
+      for (const std::string& label : labels[set]) {
+        sample.add_message(kSampleLabel, label);
       }
     }
+  }
+
+  std::vector<std::string> LabelMessages(const Labels& labels) {
+    std::vector<std::string> messages;
+    for (const Label& label : ToPprofLabels(labels)) {
+      pbf_writer message(messages.emplace_back());
+      message.add_int64(kLabelKey, Text(std::string(label.key)));
+      if (!label.text.empty()) message.add_int64(kLabelText, Text(std::string(label.text)));
+      if (label.number != 0) message.add_int64(kLabelNumber, label.number);
+      if (!label.unit.empty()) message.add_int64(kLabelUnit, Text(std::string(label.unit)));
+    }
+    return messages;
   }
 
   void WriteLocations() {
@@ -184,7 +165,12 @@ class PprofWriter {
       out_.add_int64(kDurationNanos, (profile_.end - profile_.start).count());
     }
     const std::string summary = QualitySummary(profile_);
-    for (const std::string_view line : Split(Trim(summary), '\n')) {
+    for (std::string_view line : Split(Trim(summary), '\n')) {
+      // What was imported goes back out with its own comments: pprof prints the total itself.
+      if (profile_.quality.samplers.empty()) {
+        if (line.starts_with("Total ")) continue;
+        if (line.starts_with("Note: ")) line.remove_prefix(6);
+      }
       out_.add_int64(kComment, Text(std::string(line)));
     }
     out_.add_int64(kDefaultSampleType, Text(profile_.value_types[profile_.default_value].name));

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "base/result.h"
+#include "profile/formats/folded_unit.h"
 
 namespace sonde {
 
@@ -14,6 +15,8 @@ struct ReadOptions {
   size_t max_frames = 65'536;              // In one stack, counting inline frames.
   // What a reader may hold, as ProfileBuilder::Bytes counts. Growing tables briefly take more.
   size_t max_memory = size_t{1} << 30;
+
+  FoldedUnit folded_unit = FoldedUnit::kUnknown;
 
   Status CheckFrames(size_t frames) const;
   Status CheckMemory(size_t bytes) const;

@@ -90,13 +90,30 @@ TEST_CASE("convert filters, cuts and writes by extension, by --format or to a pi
 TEST_CASE("a bad input fails with its name and leaves the old output") {
   const Workspace folder;
   folder.Write("old.folded", "old 1\n");
+  folder.Write("page.html", "<html>\n");
   folder.Write("short.sonde", Must(ReadFile(folder / "app.sonde")).substr(0, 100));
-  for (const char* input : {"short.sonde", "missing.sonde", "old.folded"}) {
+  for (const char* input : {"short.sonde", "missing.sonde", "page.html"}) {
     const Outcome outcome = folder.Sonde({"convert", "app.sonde", input, "-o", "old.folded"});
     CHECK(outcome.code == 1);
     CHECK_THAT(outcome.err, Has(input));
     CHECK(Must(ReadFile(folder / "old.folded")) == "old 1\n");
   }
+}
+
+TEST_CASE("a failed write is reported, keeps the old file and leaves no other") {
+  const Workspace folder;
+  folder.Write("old.folded", "old 1\n");
+  // A limit on file size fails a write halfway, as a full disk does.
+  const auto shell = [&](const std::string& script) {
+    return Run({"bash", "-c", script, Program("sonde")}, {.directory = folder.path()});
+  };
+  folder.Write("big", std::string(8000, 'f') + " 1\n");
+  const Outcome full = shell(R"(trap '' XFSZ; ulimit -f 1; "$0" convert big -o old.folded)");
+  CHECK(full.code == 1);
+  CHECK_THAT(full.err, Has("cannot write old.folded"));
+  CHECK(shell("cat old.folded; ls -A").out == "old 1\napp.sonde\nbig\nold.folded\n");
+  CHECK_THAT(shell(R"("$0" convert big -o - >/dev/full)").err, Has("No space left"));
+  CHECK(shell(R"(exec 3> >(:); wait $!; "$0" convert big -o - >&3)").code != 0);
 }
 
 TEST_CASE("the output is checked before any input is read") {

@@ -30,6 +30,7 @@ sonde_fuzzer(gopclntab sonde_unwind)
 sonde_fuzzer(proc fuzzed_samplers sonde_symbols)
 sonde_fuzzer(link sonde_schema)
 sonde_fuzzer(selector sonde_profile)
+sonde_fuzzer(pprof sonde_profile)
 sonde_fuzzer(folded sonde_profile)
 sonde_fuzzer(perf_script sonde_profile)
 

@@ -106,7 +106,15 @@ perf_script_seeds() {
   printf '\n\t%16x f\n' 1 2 >frames
 }
 
+pprof_seeds() {
+  local name
+  GOROOT='' GOFLAGS='' GOTOOLCHAIN=local CGO_ENABLED=0 go run "$here/../workloads/four_profiles.go" .
+  for name in cpu heap mutex block; do gzip -dc <"$name" >"$name.raw"; done
+  { cat block.raw && printf '\70\5\100\6\150\1'; } >dropping # And keep_frames, and a comment.
+}
+
 case $1 in
+  pprof) pprof_seeds ;;
   elf | cfi) native_seeds ;;
   gopclntab) go_seeds ;;
   proc) proc_seeds ;;

@@ -29,6 +29,11 @@ TEST_CASE("the gopclntab fuzz target passes on its seeds") {
   ReplaySeeds("gopclntab");
 }
 
+TEST_CASE("the pprof fuzz target passes on its seeds") {
+  if (!IsInstalled("go")) SKIP_TEST("needs Go");
+  ReplaySeeds("pprof");
+}
+
 TEST_CASE("the proc fuzz target passes on its seeds") { ReplaySeeds("proc"); }
 
 TEST_CASE("the link fuzz target passes on its seeds") { ReplaySeeds("link"); }

@@ -111,7 +111,6 @@ TEST_CASE("other formats and later versions are refused by name") {
   later[7] = 2;
   CHECK_THAT(MustFail(ParseProfile(later)), Has("format version 2"));
   CHECK_THAT(MustFail(ParseProfile("\x1f\x8b\x08")), Has("gzipped"));
-  CHECK_THAT(MustFail(ParseProfile("a;b 1\n")), Has("only .sonde"));
   CHECK_THAT(MustFail(ParseProfile(Golden().insert(6, "\r"))), Has("text mode"));
 }
 
