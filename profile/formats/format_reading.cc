@@ -1,6 +1,7 @@
 // The one way in: tells the formats apart, and names those that Sonde does not read.
 #include <algorithm>
 #include <array>
+#include <new>
 
 #include "base/text.h"
 #include "profile/encoding.h"
@@ -123,7 +124,14 @@ Result<Profile> ReadLayer(ByteSource& raw, const ReadOptions& options, int gzip_
 }  // namespace
 
 Result<Profile> ReadProfile(ByteSource& source, const ReadOptions& options) {
-  return ReadLayer(source, options, 0);
+  try {
+    return ReadLayer(source, options, 0);
+  } catch (const std::bad_alloc&) {
+    // The process may have a lower limit than `options`.
+    return Fail(ErrorKind::kLimit,
+                "it needs more memory than this process may use; raise its limit (ulimit -v), "
+                "record less, or split it");
+  }
 }
 
 Result<Profile> ParseProfile(std::string_view bytes, const ReadOptions& options) {
