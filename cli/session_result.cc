@@ -63,8 +63,8 @@ std::string Summary(const Json& session) {
 std::vector<std::string> Remarks(const Json& session) {
   std::vector<std::string> lines;
   std::vector<Json> runs = session["runs"].Items();
-  std::ranges::stable_partition(runs,
-                                [](const Json& run) { return run["state"].Text() != "done"; });
+  std::stable_partition(runs.begin(), runs.end(),
+                        [](const Json& run) { return run["state"].Text() != "done"; });
   for (const Json& run : runs) {
     const std::string state = run["state"].Text();
     const std::string reason = run["reason"].Text();

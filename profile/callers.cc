@@ -50,7 +50,9 @@ Result<const TopFunction*> Choose(const TopTable& table, const std::string& want
   }
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
   rows = RowsWhere(table, [&](auto& row) {
-    return !std::ranges::search(row.name, wanted, {}, lower, lower).empty();
+    const auto same = [&](char a, char b) { return lower(a) == lower(b); };
+    return std::search(row.name.begin(), row.name.end(), wanted.begin(), wanted.end(), same) !=
+           row.name.end();
   });
   const bool similar = !rows.empty();
   if (!similar) rows = RowsWhere(table, [](auto&) { return true; });
