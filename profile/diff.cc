@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "profile/builder.h"
+#include "profile/sample_counts.h"
 #include "profile/top.h"
 
 namespace sonde {
@@ -106,21 +107,10 @@ class Joiner {
   std::map<std::pair<std::string, FrameKind>, FunctionId> ids_;
 };
 
-// The column that counts the samples of the default value.
-std::optional<size_t> CountColumn(const Profile& profile) {
-  const std::string& name = profile.value_types[profile.default_value].name;
-  if (name.ends_with("_samples")) return profile.default_value;
-  for (const std::string& candidate : {name + "_samples", std::string("samples")}) {
-    const Result<size_t> column = profile.FindValue(candidate);
-    if (column && profile.value_types[*column].unit == "count") return *column;
-  }
-  return std::nullopt;
-}
-
 // Adds what cuts moved under [other] to the functions' weights.
 void AddDropped(const Placed& placed, const Profile& joint, ComparedSide& side) {
   const Profile& shown = placed.shown;
-  const std::optional<size_t> counts = CountColumn(shown);
+  const std::optional<size_t> counts = CountColumn(shown, shown.default_value);
   std::vector<double> hidden(joint.functions.size());
   for (const Dropped& part : shown.dropped) {
     for (size_t i = 0; i < part.functions.size(); ++i) {
@@ -160,7 +150,7 @@ Result<ComparedSide> Weigh(const Placed& placed, const Comparison& comparison, c
   side.missing = by_frame ? side.uncertainty : 0;
   side.path_self.resize(tree.paths.size());
 
-  const std::optional<size_t> counts = CountColumn(shown);
+  const std::optional<size_t> counts = CountColumn(shown, shown.default_value);
   // The quality record counts the samples from before any filter.
   if (!counts && !by_frame && view.where.MatchesEverything()) side.samples = shown.quality.samples;
   const double mean = side.samples > 0 ? side.total / side.samples : 0;
@@ -187,6 +177,7 @@ Result<ComparedSide> Weigh(const Placed& placed, const Comparison& comparison, c
     side.function_total[path.function].squares += squares[id];
   }
   side.squares = squares[kRootPath];
+  if (shown.quality.notes.contains(kPartlyCounted)) side.samples = 0;
   AddDropped(placed, comparison.joint, side);
   return side;
 }

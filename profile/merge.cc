@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "profile/builder.h"
 #include "profile/copier.h"
+#include "profile/sample_counts.h"
 #include "profile/saturating.h"
 
 namespace sonde {
@@ -101,6 +102,58 @@ std::string Describe(const ValueType& type) {
                      type.snapshot ? " as a snapshot" : "");
 }
 
+// What the inputs know of their samples, so that a part's counts do not pass for the whole's.
+class Provenance {
+ public:
+  void Add(const Profile& profile, size_t value) {
+    const Quality& quality = profile.quality;
+    for (const char* note : {kPartlyCounted, kPartlyImported}) {
+      if (quality.notes.contains(note)) notes_.insert(note);
+    }
+    const bool recorded = !quality.samplers.empty();
+    if (!recorded && profile.Total(value) == 0) return;
+    recorded_.insert(recorded);
+    if (CountColumn(profile, value)) {
+      counts_.insert(Counts::kByStack);
+    } else {
+      counts_.insert(recorded || quality.samples > 0 ? Counts::kInAll : Counts::kUnknown);
+    }
+  }
+
+  std::set<std::string> Notes() && {
+    if (counts_.size() > 1) notes_.insert(kPartlyCounted);
+    if (recorded_.size() > 1) notes_.insert(kPartlyImported);
+    return std::move(notes_);
+  }
+
+ private:
+  enum class Counts : uint8_t { kUnknown, kInAll, kByStack };
+
+  std::set<Counts> counts_;
+  std::set<bool> recorded_;
+  std::set<std::string> notes_;
+};
+
+// Gives each function of unknown kind the kind of a user-space function of its name, if there is
+// one. True if any changed, which leaves equal entries in `functions`.
+bool AdoptKinds(std::vector<Function>& functions) {
+  std::unordered_map<std::string_view, Function*> unknown;
+  for (Function& function : functions) {
+    if (function.kind == FrameKind::kUnknown) unknown.emplace(function.name, &function);
+  }
+  if (unknown.empty()) return false;
+  const size_t before = unknown.size();
+  // In a fixed order, so that that of the inputs does not choose between two kinds.
+  for (const FrameKind kind :
+       {FrameKind::kNative, FrameKind::kGo, FrameKind::kInterpreted, FrameKind::kJit}) {
+    for (const Function& function : functions) {
+      if (function.kind != kind) continue;
+      if (const auto same = unknown.extract(function.name)) same.mapped()->kind = kind;
+    }
+  }
+  return unknown.size() < before;
+}
+
 }  // namespace
 
 struct ProfileMerger::State {
@@ -153,6 +206,7 @@ struct ProfileMerger::State {
         totals[columns[value]] += profile.Total(value);
       }
     }
+    provenance.Add(profile, *profile.FindValue(types[default_value].name));
     const Quality& quality = profile.quality;
     if (superseded && profile.value_types[profile.default_value].snapshot) {
       // Its samples are not in the sum, but what it lost is missing from later snapshots too.
@@ -178,6 +232,7 @@ struct ProfileMerger::State {
   // windows of one agent take the room of one.
   std::map<Labels, DroppedSum> dropped;
   size_t dropped_rows = 0;
+  Provenance provenance;
 };
 
 ProfileMerger::ProfileMerger() : state_(std::make_unique<State>()) {}
@@ -225,6 +280,12 @@ Profile ProfileMerger::Finish() && {
   for (const auto& [shared, part] : state->dropped) {
     sum.dropped.push_back(part.Finish(sum.value_types.size()));
   }
+  if (AdoptKinds(sum.functions)) {
+    // Adding joins the equal entries, and cannot refuse a first input.
+    ProfileMerger joined;
+    if (joined.Add(sum).ok()) sum = std::move(joined).Finish();
+  }
+  sum.quality.notes.merge(std::move(state->provenance).Notes());
   for (size_t value = 0; value < sum.value_types.size(); ++value) {
     if (state->inputs_with[value] == state->inputs) continue;
     sum.quality.notes.insert(fmt::format("only some of the merged profiles have the value {}",

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "profile/profile.h"
+#include "profile/sample_counts.h"
 #include "profile/saturating.h"
 #include "profile/value_text.h"
 
@@ -89,11 +90,13 @@ std::string QualitySummary(const Profile& profile) {
   std::string summary =
       fmt::format("Total {}: {}.", Printable(type.name), FormatWeight(profile.Total(), type.unit));
   const std::vector<std::string> flaws = Flaws(profile);
+  // Only a sampler knows what it lost.
+  const bool knows_flaws = !quality.samplers.empty() && !quality.notes.contains(kPartlyImported);
   if (quality.samples > 0 || !quality.samplers.empty()) {
     summary += fmt::format(
         " Recorded {} sample{}{}{}{}.", quality.samples, quality.samples == 1 ? "" : "s",
         quality.samplers.empty() ? "" : " with ", CommaList(quality.samplers, Printable),
-        flaws.empty() && quality.samples > 0 ? ", none lost or incomplete" : "");
+        knows_flaws && flaws.empty() && quality.samples > 0 ? ", none lost or incomplete" : "");
   }
   summary += '\n';
   if (!flaws.empty()) summary += "Quality: " + CommaList(flaws, std::identity()) + ".\n";

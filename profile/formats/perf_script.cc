@@ -37,7 +37,7 @@ FrameKind KindOf(const PerfFrame& frame) {
     return FrameKind::kKernel;
   const bool in_map =
       frame.module.ends_with(".map") && frame.module.find("/perf-") != std::string_view::npos;
-  return in_map ? FrameKind::kJit : FrameKind::kNative;
+  return in_map ? FrameKind::kJit : FrameKind::kUnknown;  // It may be native, or Go.
 }
 
 // perf does not say where a function without a symbol starts, so a module's share one name.

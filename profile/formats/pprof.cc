@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "profile/formats/gzip.h"
 #include "profile/formats/pprof_fields.h"
+#include "profile/formats/pprof_kinds.h"
 #include "profile/formats/pprof_labels.h"
 
 namespace sonde {
@@ -104,6 +105,13 @@ class PprofWriter {
     return messages;
   }
 
+  // A module's id, or the one after the last for kKernelMapping.
+  ModuleId MappingOf(const Frame& frame) const {
+    const bool hidden = profile_.functions[frame.function].kind == FrameKind::kKernel &&
+                        !IsKernelMapping(profile_.modules[frame.module].path);
+    return hidden ? profile_.modules.size() : frame.module;
+  }
+
   void WriteLocations() {
     for (uint32_t id = 1; id < locations_.size(); ++id) {
       if (!locations_[id].used) continue;
@@ -113,7 +121,7 @@ class PprofWriter {
       uint64_t address = 0;
       for (uint32_t part = id; part != 0; part = locations_[part].inlined_into) {
         const Frame& frame = profile_.frames[locations_[part].frame];
-        if (module == 0) module = frame.module;
+        if (module == 0) module = MappingOf(frame);
         if (address == 0) address = frame.address;
         const auto function =
             function_ids_.try_emplace({frame.function, frame.file}, function_ids_.size() + 1).first;
@@ -127,20 +135,23 @@ class PprofWriter {
   }
 
   void WriteMappings() {
-    std::vector<Frame> most(profile_.modules.size());
+    std::vector<Module> modules = profile_.modules;
+    std::vector<Frame> most(modules.size() + 1);
     for (const Frame& frame : profile_.frames) {
-      Frame& seen = most[frame.module];
+      const ModuleId id = MappingOf(frame);
+      if (id == modules.size()) modules.push_back({.path = std::string(kKernelMapping)});
+      Frame& seen = most[id];
       seen.address = std::max(seen.address, frame.address);
       seen.file = std::max(seen.file, frame.file);
       seen.line = std::max(seen.line, frame.line);
       seen.inlined |= frame.inlined;
     }
-    for (ModuleId id = 1; id < profile_.modules.size(); ++id) {
+    for (ModuleId id = 1; id < modules.size(); ++id) {
       pbf_writer mapping(out_, kMapping);
       mapping.add_uint64(kMappingId, id);
       mapping.add_uint64(kMappingLimit, std::max(most[id].address, most[id].address + 1));
-      mapping.add_int64(kMappingFile, Text(profile_.modules[id].path));
-      mapping.add_int64(kMappingBuildId, Text(profile_.modules[id].build_id));
+      mapping.add_int64(kMappingFile, Text(modules[id].path));
+      mapping.add_int64(kMappingBuildId, Text(modules[id].build_id));
       // Or pprof would name the addresses again, from whatever is at that path now.
       mapping.add_bool(kMappingHasFunctions, true);
       mapping.add_bool(kMappingHasFiles, most[id].file != 0);
@@ -155,7 +166,11 @@ class PprofWriter {
       pbf_writer function(out_, kFunction);
       function.add_uint64(kFunctionId, id);
       function.add_int64(kFunctionName, Text(profile_.functions[key.first].name));
-      if (key.second != 0) function.add_int64(kFunctionFile, Text(profile_.files[key.second]));
+      if (profile_.functions[key.first].kind == FrameKind::kOther) {
+        function.add_int64(kFunctionFile, Text(std::string(kCutFile)));
+      } else if (key.second != 0) {
+        function.add_int64(kFunctionFile, Text(profile_.files[key.second]));
+      }
     }
   }
 

@@ -6,7 +6,9 @@
 
 #include "base/text.h"
 #include "profile/builder.h"
+#include "profile/cut_weight.h"
 #include "profile/formats/pprof_fields.h"
+#include "profile/formats/pprof_kinds.h"
 #include "profile/formats/pprof_labels.h"
 #include "profile/formats/pprof_pruning.h"
 #include "profile/formats/pprof_tables.h"
@@ -47,12 +49,6 @@ class RowsById {
   IdIndex index_;
 };
 
-// Whether `name` is like libfoo.so+0x1a40, as in a file that Sonde wrote.
-bool IsStandIn(std::string_view name) {
-  const size_t plus = name.rfind("+0x");
-  return plus != std::string_view::npos && ParseInteger<uint64_t>(name.substr(plus + 3), 16);
-}
-
 // Follows the references in the tables. The first error is kept, and what follows it is harmless.
 class Resolver {
  public:
@@ -61,7 +57,7 @@ class Resolver {
         options_(options),
         spent_(tables.Bytes()),
         pruning_(Text(tables.numbers[kDropFrames]), Text(tables.numbers[kKeepFrames])),
-        names_(tables.text_bounds.size()),
+        names_(2 * tables.text_bounds.size()),
         files_(tables.text_bounds.size(), kNone),
         expansions_(tables.locations.size()) {}
 
@@ -75,6 +71,7 @@ class Resolver {
       const std::string_view build_id = Text(mapping[kMappingBuildId]);
       if (!Spend(path.size() + build_id.size())) break;
       modules_.push_back(builder_.InternModule(path, build_id));
+      kinds_.push_back(IsKernelMapping(path) ? FrameKind::kKernel : FrameKind::kUnknown);
     }
     SONDE_TRY(status_);
     AddCalls();
@@ -175,14 +172,16 @@ class Resolver {
   }
 
   // Empty for a function with no name.
-  std::optional<Name> NameOf(const Numbers<kFunctionFile>& function) {
+  std::optional<Name> NameOf(const Numbers<kFunctionFile>& function, std::string_view path,
+                             FrameKind kind) {
     const uint64_t index =
         function[Text(function[kFunctionName]).empty() ? kFunctionSystemName : kFunctionName];
     const std::string_view text = Text(index);
     if (text.empty()) return std::nullopt;
-    Name& name = names_[index];
+    Name& name = names_[2 * index + (kind == FrameKind::kKernel ? 1 : 0)];
     if (name.function == kNone && Spend(sizeof(Function) + text.size())) {
-      name = {builder_.InternFunction({.name = std::string(text), .unnamed = IsStandIn(text)}),
+      name = {builder_.InternFunction(
+                  {.name = std::string(text), .kind = kind, .unnamed = IsStandIn(text, path)}),
               pruning_.Drops(text)};
     }
     return name;
@@ -195,27 +194,47 @@ class Resolver {
     return files_[index];
   }
 
-  FunctionId StandIn(std::string_view path, uint64_t address) {
+  FunctionId StandIn(std::string_view path, uint64_t address, FrameKind kind) {
     if (!Spend(sizeof(Function) + path.size())) return 0;
     const std::string_view file = path.substr(path.rfind('/') + 1);
     return builder_.InternFunction(
         {.name = fmt::format("{}+{:#x}", file.empty() ? "[unknown]" : file, address),
+         .kind = kind,
          .unnamed = true});
   }
 
+  // The frame of a location that is one of Sonde's markers.
+  std::optional<FrameId> Marker(const Location& location) {
+    if (location.mapping != 0 || location.end_line - location.first_line != 1) return std::nullopt;
+    const uint32_t row = function_rows_.Find(tables_.lines[location.first_line][kLineFunction]);
+    if (row == kNone) return std::nullopt;
+    const std::string_view name = Text(tables_.functions[row][kFunctionName]);
+    const std::string_view file = Text(tables_.functions[row][kFunctionFile]);
+    if (name == "[incomplete]" && file.empty()) return builder_.IncompleteFrame();
+    if (name == "[other]" && file == kCutFile) return other_ = builder_.OtherFrame();
+    return std::nullopt;
+  }
+
   Expansion Expand(const Location& location) {
+    Expansion expansion{.first = static_cast<uint32_t>(frames_.size())};
+    if (const std::optional<FrameId> marker = Marker(location)) {
+      frames_.push_back(*marker);
+      expansion.count = 1;
+      return expansion;
+    }
+    FrameKind kind = FrameKind::kUnknown;
     Frame base{.address = location.address};
     std::string_view path;
     if (const uint32_t row = mapping_rows_.Find(location.mapping); row != kNone) {
       const auto& mapping = tables_.mappings[row];
       base.module = modules_[row];
+      kind = kinds_[row];
       path = Text(mapping[kMappingFile]);
       // An offset in the file is the same in every process, wherever the file was loaded.
       if (base.address >= mapping[kMappingStart]) {
         base.address += mapping[kMappingOffset] - mapping[kMappingStart];
       }
     }
-    Expansion expansion{.first = static_cast<uint32_t>(frames_.size())};
     const size_t lines = location.end_line - location.first_line;
     for (size_t i = 0; i < std::max<size_t>(lines, 1) && Spend(2 * sizeof(Frame)); ++i) {
       const auto line =
@@ -225,7 +244,7 @@ class Resolver {
       frame.line = line[kLineNumber] <= UINT32_MAX ? line[kLineNumber] : 0;
       std::optional<Name> name;
       if (const uint32_t row = function_rows_.Find(line[kLineFunction]); row != kNone) {
-        name = NameOf(tables_.functions[row]);
+        name = NameOf(tables_.functions[row], path, kind);
         frame.file = FileOf(tables_.functions[row][kFunctionFile]);
       } else if (line[kLineFunction] != 0) {
         Refuse(fmt::format("function {} is missing", line[kLineFunction]));
@@ -234,7 +253,7 @@ class Resolver {
         expansion.cut = i == 0 ? Cut::kWhole : Cut::kBeneath;
         if (i > 0) break;
       }
-      frame.function = name ? name->function : StandIn(path, frame.address);
+      frame.function = name ? name->function : StandIn(path, frame.address, kind);
       frames_.push_back(builder_.InternFrameOf(frame));
       ++expansion.count;
     }
@@ -254,6 +273,7 @@ class Resolver {
     if (!Spend(expansion.count * kNodeBytes)) return place;
     for (uint32_t i = 0; i < expansion.count; ++i) {
       place.node = builder_.Child(place.node, frames_[expansion.first + i]);
+      place.is_cut |= frames_[expansion.first + i] == other_;  // It is always a leaf.
     }
     place.depth += expansion.count;
     if (place.depth > options_.max_frames) status_ = options_.CheckFrames(place.depth);
@@ -316,6 +336,10 @@ class Resolver {
   Profile Finish() {
     Profile profile = std::move(builder_).Finish();
     profile.default_value = default_value_.value_or(0);
+    if (other_ != kNone) {
+      AccountForEveryOther(profile);
+      profile.quality.truncated = profile.TruncatedWeight();
+    }
     const auto start = static_cast<int64_t>(tables_.numbers[kTimeNanos]);
     const auto duration = static_cast<int64_t>(tables_.numbers[kDurationNanos]);
     if (start > 0) {
@@ -341,13 +365,15 @@ class Resolver {
   std::vector<ValueType> types_;
   std::optional<size_t> default_value_;
   std::optional<size_t> samples_;  // The value that counts samples.
-  int64_t period_ = 0;             // Of the derived value, if there is one.
+  FrameId other_ = kNone;
+  int64_t period_ = 0;  // Of the derived value, if there is one.
 
   RowsById mapping_rows_;
   RowsById function_rows_;
   RowsById location_rows_;
   std::vector<ModuleId> modules_;      // By mapping.
-  std::vector<Name> names_;            // By text.
+  std::vector<FrameKind> kinds_;       // By mapping.
+  std::vector<Name> names_;            // By text: in user space, then in the kernel.
   std::vector<SourceFileId> files_;    // By text.
   std::vector<Expansion> expansions_;  // By location.
   std::vector<FrameId> frames_;        // Of the expansions.
