@@ -21,6 +21,7 @@ sonde_bench(completeness_bench
 target_compile_options(completeness_bench PRIVATE -O0)
 
 sonde_bench(idle_sdk_bench SOURCES idle_sdk_bench.cc PRIVATE sonde_test_fleet NEEDS sonde_programs)
+sonde_bench(reading_bench SOURCES reading_bench.cc PRIVATE sonde_profile NEEDS sonde_profile)
 
 add_library(deep_for_bench OBJECT ../workloads/deep.c)
 target_compile_options(deep_for_bench PRIVATE -O2 -fomit-frame-pointer -Dmain=RunDeep)
