@@ -16,7 +16,7 @@ constexpr int kExitTooFewSamples = 4;
 
 struct CheckFlags : ComparedFlags {
   std::string threshold = fmt::format("{}", CheckOptions().threshold);
-  std::string total_threshold = fmt::format("{}", CheckOptions().total_threshold);
+  std::optional<std::string> total_threshold;
   std::string format = "text";
   bool absolute = false;
 };
@@ -37,9 +37,12 @@ Result<CheckFormat> ParseFormat(const std::string& name) {
 }
 
 Result<int> RunCheck(const CheckFlags& flags) {
-  CheckOptions options{.absolute = flags.absolute};
+  CheckOptions options{.absolute = flags.absolute || flags.total_threshold.has_value()};
   SONDE_ASSIGN(options.threshold, ParsePercent("--threshold", flags.threshold));
-  SONDE_ASSIGN(options.total_threshold, ParsePercent("--total-threshold", flags.total_threshold));
+  if (flags.total_threshold) {
+    SONDE_ASSIGN(options.total_threshold,
+                 ParsePercent("--total-threshold", *flags.total_threshold));
+  }
   SONDE_ASSIGN(const CheckFormat format, ParseFormat(flags.format));
   SONDE_ASSIGN(const View view, View::Parse(flags.view));
   if (!view.by.empty()) {
@@ -64,7 +67,7 @@ void AddCheckCommand(Command& sonde) {
                     "The growth in a function's share to allow, in percentage points");
   command.AddFlag("--absolute", &flags.absolute, "Also fail if the total grew");
   command.AddOption("--total-threshold", "PERCENT", &flags.total_threshold,
-                    "The growth in the total that --absolute allows");
+                    "The growth in the total to allow, by default 5; implies --absolute");
   command.AddOption("--format", "FORMAT", &flags.format, "text, json or markdown");
   AddComparedFlags(command, &flags);
   command.SetFooter("Exits with 3 for a regression, and 4 if the samples are too few to tell.");

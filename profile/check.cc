@@ -61,10 +61,16 @@ class Checker {
     for (FunctionId id = 0; id < explained_.size(); ++id) {
       const double base = base_.function_total[id].low;
       const double next = next_.function_total[id].low;
-      if (comparison_.IsCode(id) && base + next > 0) functions.push_back(id);
-      if (comparison_.joint.functions[id].kind != FrameKind::kIncomplete) continue;
-      unwound_ = std::max(0.0, Share(base, base_) - Share(next, next_));
+      const Function& function = comparison_.joint.functions[id];
+      if (function.kind == FrameKind::kIncomplete) {
+        NoteIncomplete(Share(base, base_), Share(next, next_));
+      } else if (function.kind == FrameKind::kUnknown && function.name == "[other]") {
+        NoteImportedCut(id);
+      } else if (comparison_.IsCode(id) && base + next > 0) {
+        functions.push_back(id);
+      }
     }
+    if (functions.empty()) report_.doubts.emplace_back("there is no function to compare");
     report_.functions = functions.size();
     critical_ = CriticalZ(kFunctionAlarms / (2.0 * std::max<size_t>(functions.size(), 1)));
     // Growth of just the threshold is missed half the time however many samples there are.
@@ -106,6 +112,25 @@ class Checker {
     return side.total > 0 ? weight / side.total : 0;
   }
 
+  void NoteIncomplete(double base, double next) {
+    unwound_ = std::max(0.0, base - next);
+    if (next - base <= threshold_) return;
+    report_.doubts.push_back(fmt::format(
+        "incomplete stacks rose from {:.1f}% to {:.1f}%, which could hide their callers' growth",
+        100 * base, 100 * next));
+  }
+
+  // An imported file may not show whether its [other] is a function or what a cut left.
+  void NoteImportedCut(FunctionId id) {
+    for (const size_t side : {kBase, kNew}) {
+      maybe_cut_[side] = comparison_.sides[side].function_self[id].low;
+    }
+    if (std::max(Share(maybe_cut_[kBase], base_), Share(maybe_cut_[kNew], next_)) > threshold_) {
+      report_.doubts.emplace_back(
+          "an imported [other] may be a cut that hides growth; compare files that were not cut");
+    }
+  }
+
   bool Test(FunctionId id, bool self) {
     const WeightRange& base = (self ? base_.function_self : base_.function_total)[id];
     const WeightRange& next = (self ? next_.function_self : next_.function_total)[id];
@@ -118,16 +143,21 @@ class Checker {
     };
     const double from = Share(base.low, base_);
     const double to = Share(next.low, next_);
-    if (grew(Share(base.high, base_),
+    if (grew(Share(base.high + maybe_cut_[kBase], base_),
              next.low / std::max<double>(next_.total + next_.missing, 1))) {
       causes_[id] = self ? Cause::kSelf : Cause::kTotal;
       report_.regressions.push_back({comparison_.NameOf(id), self, 100 * from, 100 * to});
       return true;
     }
     if (!report_.doubts.empty()) return false;
-    if (grew(from, Share(next.high, next_))) {
+    const double most = Share(next.high + maybe_cut_[kNew], next_);
+    if (grew(from, most)) {
       report_.doubts.push_back(fmt::format("a cut hides whether {} grew; keep more nodes",
                                            Quote(comparison_.NameOf(id))));
+    } else if (!self && grew(from, most + unwound_)) {
+      report_.doubts.push_back(fmt::format(
+          "{} grew, or only gained stacks that were incomplete in the base; record the base again",
+          Quote(comparison_.NameOf(id))));
     } else if (to - known - from > threshold_ &&
                std::min(base_samples, next_samples) < function_need_) {
       report_.doubts.push_back(
@@ -161,11 +191,18 @@ class Checker {
     report_.samples_needed = std::ceil(
         std::max(function_need_, 2 * std::pow((critical + CriticalZ(kMisses)) / (2 * limit), 2)));
     if (base_.samples == 0 || next_.samples == 0) return;
-    const double lost = base_.quality.lost / std::max<double>(base_.quality.samples, base_.samples);
-    const double most = (base_.total + base_.missing) * (1 + lost);
-    report_.total_regressed =
-        next_.total - most >
-        std::max(limit * most, critical * std::sqrt(base_.squares + next_.squares));
+    // Every lost sample may have been one that the view keeps.
+    const auto most = [](const ComparedSide& side) {
+      return (side.total + side.missing) * (1 + side.quality.lost / side.samples);
+    };
+    const auto grew = [&](double from, double to) {
+      return to - from >
+             std::max(limit * from, critical * std::sqrt(base_.squares + next_.squares));
+    };
+    report_.total_regressed = grew(most(base_), next_.total);
+    if (!report_.total_regressed && grew(base_.total, most(next_))) {
+      report_.doubts.emplace_back("lost samples or a cut hide whether the total grew");
+    }
   }
 
   void DoubtSide(const ComparedSide& side, std::string_view name) {
@@ -188,7 +225,7 @@ class Checker {
                           : "",
                       report_.samples_needed));
     }
-    if (side.quality.lost > threshold_ * std::max<double>(side.quality.samples, side.samples)) {
+    if (side.quality.lost > threshold_ * (side.samples > 0 ? side.samples : side.quality.samples)) {
       doubt(fmt::format("{} lost samples could hide such growth; lower --hz", side.quality.lost));
     }
     if (side.uncertainty > threshold_ * side.total) {
@@ -204,6 +241,7 @@ class Checker {
   double critical_ = 0;
   double function_need_ = 0;
   double unwound_ = 0;  // The share that callers gained only because more stacks reached them.
+  std::array<double, 2> maybe_cut_{};  // What any function may lack on each side.
   std::vector<double> explained_;
   std::vector<Cause> causes_;
   CheckReport report_;

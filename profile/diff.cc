@@ -182,9 +182,9 @@ Result<ComparedSide> Weigh(const Placed& placed, const Comparison& comparison, c
   return side;
 }
 
-double Change(const WeightRange& base, const WeightRange& next, double scale) {
-  const double change =
-      std::max(next.low - base.high * scale, 0.0) + std::min(next.high - base.low * scale, 0.0);
+double Change(const WeightRange& base, const WeightRange& next, std::pair<double, double> scales) {
+  const double change = std::max(next.low - base.high * scales.second, 0.0) +
+                        std::min(next.high - base.low * scales.first, 0.0);
   return std::abs(change) < 1e-12 * next.high ? 0 : change;  // Rounding.
 }
 
@@ -211,6 +211,13 @@ double Comparison::NormalizingScale() const {
       base.total <= next.total + next.missing && next.total <= base.total + base.missing;
   if (may_be_equal || base.total == 0 || next.total == 0) return 1;
   return static_cast<double>(next.total) / base.total;
+}
+
+std::pair<double, double> Comparison::ScaleRange() const {
+  const auto& [base, next] = sides;
+  if (base.total == 0 || next.total == 0) return {1, 1};
+  return {static_cast<double>(next.total) / (base.total + base.missing),
+          static_cast<double>(next.total + next.missing) / base.total};
 }
 
 Result<Comparison> Compare(const Profile& base, const Profile& next, const View& view) {
@@ -248,14 +255,14 @@ Result<Comparison> Compare(const Profile& base, const Profile& next, const View&
 }
 
 std::vector<DiffRow> DiffRows(const Comparison& comparison, DiffMode mode) {
-  const double scale = mode == DiffMode::kNormalized ? comparison.NormalizingScale() : 1;
+  const auto scales = mode == DiffMode::kNormalized ? comparison.ScaleRange() : std::pair(1.0, 1.0);
   const auto& [base, next] = comparison.sides;
   std::vector<DiffRow> rows;
   for (FunctionId id = 0; id < comparison.joint.functions.size(); ++id) {
     if (comparison.joint.functions[id].kind == FrameKind::kOther) continue;
     if (base.function_total[id].low + next.function_total[id].low == 0) continue;
-    rows.push_back({id, Change(base.function_self[id], next.function_self[id], scale),
-                    Change(base.function_total[id], next.function_total[id], scale)});
+    rows.push_back({id, Change(base.function_self[id], next.function_self[id], scales),
+                    Change(base.function_total[id], next.function_total[id], scales)});
   }
   std::ranges::stable_sort(rows, {}, [](const DiffRow& row) {
     return std::pair(-std::abs(row.self_change), -std::abs(row.total_change));

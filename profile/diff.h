@@ -3,6 +3,7 @@
 
 #include <array>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "profile/function_tree.h"
@@ -47,6 +48,8 @@ struct Comparison {
   std::vector<int64_t> PathTotals(std::vector<int64_t> selves) const;
   // What base weights are multiplied by for the totals to agree.
   double NormalizingScale() const;
+  // The least and the most that it would be, had no filter lost weight under [other].
+  std::pair<double, double> ScaleRange() const;
 };
 
 // Applies `view` to both, but for `max_nodes`. Refuses values in different units.

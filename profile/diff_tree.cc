@@ -1,5 +1,6 @@
 // Cuts both sides of a comparison together.
 #include <algorithm>
+#include <cmath>
 
 #include "profile/builder.h"
 #include "profile/copier.h"
@@ -55,6 +56,19 @@ Side SideOf(const Comparison& comparison, size_t index, double scale) {
   return side;
 }
 
+// Where the true scale is unknown, so is every scaled weight of the base.
+void AllowForScale(const Comparison& comparison, Side& base, Side& next) {
+  const double scale = comparison.NormalizingScale();
+  const auto [least, most] = comparison.ScaleRange();
+  const auto part = [](int64_t weight, double factor) {
+    return static_cast<int64_t>(std::clamp(std::ceil(weight * factor), 0.0, 0x1p60));
+  };
+  for (PathId id = 1; id < base.total.size(); ++id) {
+    base.slack[id] += part(base.total[id], most / scale - 1);
+    next.slack[id] += part(base.total[id], 1 - least / scale);
+  }
+}
+
 // Moves what `side` shows, and `opposite` may hide, up towards the [other] that may hide it.
 // `moved` starts as a copy of `side`.
 void Yield(const FunctionTree& tree, const Side& side, const Side& opposite, Side& moved) {
@@ -75,9 +89,10 @@ void Yield(const FunctionTree& tree, const Side& side, const Side& opposite, Sid
 
 Profile DiffTree(const Comparison& comparison, DiffMode mode, size_t max_nodes) {
   const FunctionTree& tree = comparison.tree;
-  const Side shown_base =
+  Side shown_base =
       SideOf(comparison, kBase, mode == DiffMode::kNormalized ? comparison.NormalizingScale() : 1);
-  const Side shown_next = SideOf(comparison, kNew, 1);
+  Side shown_next = SideOf(comparison, kNew, 1);
+  if (mode == DiffMode::kNormalized) AllowForScale(comparison, shown_base, shown_next);
   Side base = shown_base;
   Side next = shown_next;
   Yield(tree, shown_base, shown_next, base);

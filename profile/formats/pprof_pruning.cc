@@ -8,6 +8,7 @@ namespace {
 // Matching takes time in proportion to the compiled size. Those in use have a few thousand steps.
 constexpr size_t kMaxPatternSize = 16384;
 constexpr int64_t kMaxRegexMemory = 1 << 20;
+constexpr size_t kMaxSteps = size_t{1} << 31;
 
 std::unique_ptr<RE2> Compile(std::string_view pattern) {
   if (pattern.size() > kMaxPatternSize) return nullptr;
@@ -41,6 +42,12 @@ Pruning::Pruning(std::string_view drop, std::string_view keep) {
 }
 
 Pruning::~Pruning() = default;
+
+void Pruning::Expect(std::string_view function) {
+  if (!drop_ || !valid_) return;
+  steps_ += BareName(function).size() * (drop_->ProgramSize() + (keep_ ? keep_->ProgramSize() : 0));
+  valid_ = steps_ <= kMaxSteps;
+}
 
 bool Pruning::Drops(std::string_view function) const {
   if (!drop_ || !valid_) return false;

@@ -49,6 +49,17 @@ class RowsById {
   IdIndex index_;
 };
 
+// The count in a comment such as "Quality: 12 lost, ...", from QualitySummary.
+uint64_t LostIn(std::string_view comment) {
+  constexpr std::string_view kStart = "Quality: ";
+  if (!comment.starts_with(kStart)) return 0;
+  comment.remove_prefix(kStart.size());
+  const size_t end = comment.find(" lost");
+  if (end == std::string_view::npos) return 0;
+  const auto lost = ParseInteger<uint64_t>(comment.substr(0, end));
+  return lost ? *lost : 0;
+}
+
 // Follows the references in the tables. The first error is kept, and what follows it is harmless.
 class Resolver {
  public:
@@ -74,6 +85,7 @@ class Resolver {
       kinds_.push_back(IsKernelMapping(path) ? FrameKind::kKernel : FrameKind::kUnknown);
     }
     SONDE_TRY(status_);
+    BudgetPruning();
     AddCalls();
     AddSamples();
     AddNotes();
@@ -171,11 +183,26 @@ class Resolver {
     period_ = period;
   }
 
+  uint64_t NameIndex(const Numbers<kFunctionFile>& function) {
+    return function[Text(function[kFunctionName]).empty() ? kFunctionSystemName : kFunctionName];
+  }
+
+  void BudgetPruning() {
+    if (Text(tables_.numbers[kDropFrames]).empty()) return;
+    std::vector<bool> seen(tables_.text_bounds.size());
+    for (const auto& function : tables_.functions) {
+      const uint64_t index = NameIndex(function);
+      const std::string_view name = Text(index);
+      if (name.empty() || seen[index]) continue;
+      seen[index] = true;
+      pruning_.Expect(name);
+    }
+  }
+
   // Empty for a function with no name.
   std::optional<Name> NameOf(const Numbers<kFunctionFile>& function, std::string_view path,
                              FrameKind kind) {
-    const uint64_t index =
-        function[Text(function[kFunctionName]).empty() ? kFunctionSystemName : kFunctionName];
+    const uint64_t index = NameIndex(function);
     const std::string_view text = Text(index);
     if (text.empty()) return std::nullopt;
     Name& name = names_[2 * index + (kind == FrameKind::kKernel ? 1 : 0)];
@@ -320,7 +347,8 @@ class Resolver {
     Quality remarks;
     if (!pruning_.valid()) {
       remarks.notes.insert(
-          "the file's drop_frames or keep_frames is not a usable regex, so no frames were dropped");
+          "the file's drop_frames or keep_frames is not a usable regex, or too slow for its names, "
+          "so no frames were dropped");
     }
     for (const uint64_t index : tables_.comments) {
       std::string_view comment = Text(index);
@@ -328,6 +356,8 @@ class Resolver {
       // Sonde's own summary starts with a total, which no merge or filter would leave true.
       if (comment.empty() || comment.starts_with("Total ")) continue;
       if (comment.starts_with("Note: ")) comment.remove_prefix(6);
+      // The summary of a merge has the sum, and may repeat those of its parts as notes.
+      remarks.lost = std::max(remarks.lost, LostIn(comment));
       remarks.notes.emplace(comment);
     }
     builder_.quality().Merge(remarks);

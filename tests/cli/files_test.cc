@@ -116,6 +116,15 @@ TEST_CASE("a failed write is reported, keeps the old file and leaves no other") 
   CHECK(shell(R"(exec 3> >(:); wait $!; "$0" convert big -o - >&3)").code != 0);
 }
 
+TEST_CASE("--total-threshold gates the total without --absolute") {
+  const Workspace folder;
+  folder.Save("base", MakeProfile({{"f", 20000, {}, 20000}}));
+  folder.Save("new", MakeProfile({{"f", 24000, {}, 24000}}));
+  CHECK(folder.Sonde({"check", "base", "new"}).code == 0);
+  CHECK(folder.Sonde({"check", "base", "new", "--total-threshold", "10"}).code == 3);
+  CHECK(folder.Sonde({"check", "base", "new", "--total-threshold", "30"}).code == 0);
+}
+
 TEST_CASE("the output is checked before any input is read") {
   const Workspace folder;
   const Outcome format = folder.Sonde({"convert", "missing.sonde", "-o", "a.txt"});

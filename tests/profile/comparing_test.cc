@@ -83,6 +83,44 @@ TEST_CASE("few, unknown, lost or unequal samples never pass") {
   }
 }
 
+TEST_CASE("a change in the share of incomplete stacks cannot hide a caller's growth") {
+  Profile broken = Counted({{"m;parse;f", 1000}, {"m;g", 17000}, {"[incomplete];f", 2000}});
+  for (Function& function : broken.functions) {
+    if (function.name == "[incomplete]") function.kind = FrameKind::kIncomplete;
+  }
+  const Profile whole = Counted({{"m;parse;f", 2800}, {"m;g", 17000}, {"m;f", 200}});
+  CHECK(Checked(broken, whole).verdict == CheckVerdict::kInconclusive);
+  CHECK(Checked(whole, broken).verdict == CheckVerdict::kInconclusive);
+  CHECK(Checked(broken, broken).verdict == CheckVerdict::kPass);
+}
+
+TEST_CASE("check does not pass without functions, or where lost samples could matter") {
+  CHECK(Checked(Counted({{"", 20000}}), Counted({{"", 20000}})).verdict ==
+        CheckVerdict::kInconclusive);
+  const Profile base = Counted({{"f", 20000}, {"g", 200000}});
+  Profile lossy = base;
+  lossy.quality.lost = 20000;
+  CHECK(Checked(base, lossy, {.threshold = 20}).verdict == CheckVerdict::kPass);
+  CHECK(Checked(base, lossy, {.threshold = 20, .absolute = true}).verdict ==
+        CheckVerdict::kInconclusive);
+  View view;
+  view.call_site = {"f"};
+  CHECK(Check(Must(Compare(base, lossy, view)), {.threshold = 20}).verdict ==
+        CheckVerdict::kInconclusive);
+}
+
+TEST_CASE("weight that a filter may have lost to a cut does not show as a change of shares") {
+  const Profile base = Counted({{"x;f", 600}, {"x;g", 400}, {"y;x;g", 300}, {"z;x;g", 200}});
+  const Profile next = Counted({{"x;f", 60}, {"x;g", 40}, {"y;x;g", 30}, {"z;x;g", 20}});
+  const Comparison both = Must(Compare(base, Truncate(next, 4), Must(View::Parse({.focus = "x"}))));
+  REQUIRE(both.sides[kNew].missing == 50'000);
+  for (const DiffRow& row : DiffRows(both, DiffMode::kNormalized)) {
+    CHECK((row.self_change == 0 && row.total_change == 0));
+  }
+  CHECK(Must(DiffFolded(DiffTree(both, DiffMode::kNormalized, 0))).find("x;f 40000 60000") ==
+        std::string::npos);
+}
+
 TEST_CASE("in simulation check raises few false alarms and catches 5% growing to 7%") {
   std::mt19937_64 random(7);
   // A random call tree with weights by Zipf's law, in which the last function has `share`.

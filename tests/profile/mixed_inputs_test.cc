@@ -85,6 +85,23 @@ TEST_CASE("the markers of a cut profile come back from pprof, and the cut shows 
   CheckNoChange(exported, cut);
 }
 
+TEST_CASE("lost samples come back from pprof, however often it is exported") {
+  const Profile once = Through(Format::kPprof, DetailedProfile());
+  CHECK(once.quality.lost == 2);
+  CHECK(Through(Format::kPprof, Sum({once, once})).quality.lost == 4);
+}
+
+TEST_CASE("check cannot tell with folded text that may have been cut") {
+  const auto read = [](const std::string& text) {
+    return Must(ParseProfile(text, {.folded_unit = FoldedUnit::kSamples}));
+  };
+  const Profile whole = read("m;f 20000\nm;g 20000\n");
+  const Profile cut = read("m;f 20000\nm;[other] 20000\n");
+  CHECK(Verdict(whole, cut) == CheckVerdict::kInconclusive);
+  CHECK(Verdict(cut, whole) == CheckVerdict::kInconclusive);
+  CHECK(Verdict(cut, cut) == CheckVerdict::kInconclusive);
+}
+
 TEST_CASE("the kernel's mappings are told from those of a process") {
   for (const char* path : {"[kernel.kallsyms]_text", "[kernel.kallsyms]", "[xfs]", "vmlinux",
                            "/boot/vmlinux-6.1.0", "/lib/modules/6.1.0/xfs.ko.zst"}) {

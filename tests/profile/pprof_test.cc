@@ -82,6 +82,17 @@ TEST_CASE("drop_frames gives a function's weight to its caller, unless keep_fram
   CHECK(WeightOf(TopOf(Must(ParseProfile(Awkward() + N(7, 9) + N(8, 9)))), "main").first == 0);
 }
 
+TEST_CASE("drop_frames is skipped, with a note, where matching it could take too long") {
+  std::string pattern = "g";
+  for (int i = 0; i < 8; ++i) pattern += fmt::format("|.*{}[a-z]{{1000}}", i);
+  const std::string file = Awkward() + M(6, pattern) + N(7, 10);
+  CHECK(WeightOf(TopOf(Must(ParseProfile(file))), "main").first == 100);
+  const Profile slow =
+      Must(ParseProfile(file + M(6, std::string(1 << 20, 'a')) + M(5, N(1, 50) + N(2, 11))));
+  CHECK(WeightOf(TopOf(slow), "main").first == 0);
+  CHECK_THAT(QualitySummary(slow), Has("no frames were dropped"));
+}
+
 TEST_CASE("Go's profiles look the same to go tool pprof after a trip through a .sonde file") {
   const auto go = GoToolchain::System();
   if (!go) SKIP_TEST("needs Go");
