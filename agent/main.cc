@@ -167,7 +167,7 @@ Result<int> Serve(const Flags& flags) {
   }
   Status outcome = RunUntilSignal(options, signal_fd);
   if (!outcome && HasDuplicateIdentity(options.data)) outcome = RunUntilSignal(options, signal_fd);
-  SONDE_TRY(outcome);
+  if (!outcome) return outcome.error();
   return kExitSuccess;
 }
 

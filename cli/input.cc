@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include "base/unique_fd.h"
 #include "cli/progress.h"
 #include "profile/formats/format.h"
+#include "profile/formats/gzip.h"
 #include "profile/merge.h"
 
 namespace sonde {
@@ -20,9 +22,33 @@ Result<Profile> ReadDescriptor(int fd, const ReadOptions& options) {
   return ReadProfile(source, options);
 }
 
+// Inflating is many times quicker than parsing, so a file that could pass the limit is measured
+// first. Any other fault in it is left for the reader to name.
+Status RefuseOversized(int fd, uint64_t limit) {
+  constexpr uint64_t kMostInflation = 1032;  // Of deflate.
+  struct stat file {};
+  if (fstat(fd, &file) != 0 || !S_ISREG(file.st_mode)) return {};
+  const auto size = static_cast<uint64_t>(file.st_size);
+  if (size <= limit / kMostInflation) return {};
+  ByteSource raw = ByteSource::OfDescriptor(fd);
+  SONDE_ASSIGN(const std::string_view head, raw.Peek(2));
+  if (IsGzipped(head)) {
+    ByteSource content = Gunzipped(raw);
+    ByteSource limited = Limited(content, limit);
+    Result<std::string_view> ready = limited.Peek();
+    for (; ready && !ready->empty(); ready = limited.Peek()) limited.Skip(ready->size());
+    if (!ready && ready.error().kind == ErrorKind::kLimit) return ready.error();
+  } else if (size > limit) {
+    return TooManyBytes(limit);
+  }
+  if (lseek(fd, 0, SEEK_SET) != 0) return FailWithErrno("rewinding failed");
+  return {};
+}
+
 Result<Profile> ReadPath(const std::string& path, const ReadOptions& options) {
   const UniqueFd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
   if (!fd) return FailWithErrno("opening failed");
+  SONDE_TRY(RefuseOversized(fd.get(), options.max_bytes));
   return ReadDescriptor(fd.get(), options);
 }
 

@@ -44,14 +44,15 @@ Status ByteSource::Fill(size_t size) {
   return {};
 }
 
+Error TooManyBytes(uint64_t limit) {
+  return Fail(ErrorKind::kLimit, "it passes the limit of {} decompressed; record less, or split it",
+              FormatWeight(limit, "bytes"));
+}
+
 ByteSource Limited(ByteSource& source, uint64_t limit) {
   return ByteSource([&source, limit, left = limit](std::span<char> room) mutable -> Result<size_t> {
     SONDE_ASSIGN(const size_t size, source.Read(room));
-    if (size > left) {
-      return Fail(ErrorKind::kLimit,
-                  "it passes the limit of {} decompressed; record less, or split it",
-                  FormatWeight(limit, "bytes"));
-    }
+    if (size > left) return TooManyBytes(limit);
     left -= size;
     return size;
   });

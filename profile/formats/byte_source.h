@@ -52,6 +52,9 @@ class ByteSource {
   uint64_t offset_ = 0;
 };
 
+// The ErrorKind::kLimit for input of more than `limit` bytes.
+Error TooManyBytes(uint64_t limit);
+
 // The rest of `source`, failing with ErrorKind::kLimit past `limit` bytes. Must not outlive it.
 ByteSource Limited(ByteSource& source, uint64_t limit);
 

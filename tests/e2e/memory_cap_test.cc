@@ -1,4 +1,6 @@
-// The CLI under a limit on its memory that is lower than the readers' own.
+// The CLI with input past its limits, or past the memory that it may use.
+#include <filesystem>
+
 #include "profile/formats/gzip.h"
 #include "tests/support/files.h"
 #include "tests/support/subprocess.h"
@@ -21,6 +23,20 @@ TEST_CASE("a file that needs more memory than the process may use is refused wit
   const Outcome outcome = Run(capped, {.input = file});
   CHECK(outcome.code == 1);
   CHECK_THAT(outcome.err, Has("more memory than this process may use") && Has("ulimit -v"));
+}
+
+TEST_CASE("a file of more than 2 GiB is refused for its size, before any of it is parsed") {
+  const TemporaryDirectory directory;
+  const std::string plain = directory.Write("plain", "main;no weight here\n");
+  std::filesystem::resize_file(plain, (uint64_t{2} << 30) + 1);
+  std::string members = Must(Gzip("main;no weight here\n"));
+  const std::string member = Must(Gzip(std::string(1 << 20, '\n')));
+  for (int i = 0; i < 2048; ++i) members += member;
+  for (const std::string& path : {plain, directory.Write("gzipped", members)}) {
+    const Outcome outcome = Run({Program("sonde"), "top", path});
+    CHECK(outcome.code == 1);
+    CHECK_THAT(outcome.err, Has("passes the limit of 2"));
+  }
 }
 
 }  // namespace
