@@ -1,0 +1,40 @@
+// The words for sessions and their recordings, shared by every page that lists them.
+import type { Recording, Target, Verdict } from "../api/sessions";
+
+export type Tone = "ok" | "warn" | "danger" | "muted" | "accent";
+
+export function countOf(count: number, noun: string): string {
+  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function targetText(target: Target): string {
+  if (target.pid !== undefined) return `pid ${target.pid}`;
+  if (target.cgroup !== undefined) return `cgroup ${target.cgroup}`;
+  return target.name ?? "all processes";
+}
+
+/** The kinds that sample by the clock, and so have a rate. */
+export const hasRate = (kind: string) => kind === "cpu" || kind === "wall";
+
+export function recordingText({ kind, event, hz, duration }: Recording): string {
+  return `${event || kind} for ${duration}${hasRate(kind) ? ` at ${hz} Hz` : ""}`;
+}
+
+/** A session that is `done` may lack data or have none, and must not look like a whole one. */
+export function outcomeOf(verdict: Verdict): { text: string; tone: Tone } {
+  if (verdict.state === "cancelled") return { text: "cancelled", tone: "muted" };
+  if (!verdict.ended) return { text: verdict.state, tone: "accent" };
+  if (verdict.failed) return { text: "failed", tone: "danger" };
+  return verdict.complete ? { text: "done", tone: "ok" } : { text: "incomplete", tone: "warn" };
+}
+
+const SECONDS: Record<string, number> = { ms: 0.001, s: 1, m: 60, h: 3600, d: 86400 };
+
+/** Reads a duration as the API writes it. */
+export function secondsOf(duration: string): number {
+  let seconds = 0;
+  for (const [, count, unit] of duration.matchAll(/([\d.]+)([a-z]+)/g)) {
+    seconds += Number(count) * (SECONDS[unit ?? ""] ?? 0);
+  }
+  return seconds;
+}
