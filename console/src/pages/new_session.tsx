@@ -1,0 +1,3 @@
+export function NewSessionPage() {
+  return <div class="page">New session</div>;
+}

@@ -1,0 +1,3 @@
+export function SessionsPage() {
+  return <div class="page">Sessions</div>;
+}
