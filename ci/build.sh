@@ -5,6 +5,7 @@ cd "$(dirname "$0")/.."
 # shellcheck source=ci/packages.sh
 . ci/packages.sh
 
-install_packages "${BUILD_PACKAGES[@]}"
+# shellcheck disable=SC2119  # It needs no further packages.
+install_build_packages
 [ -f build/build.ninja ] || cmake --preset release >&2
 cmake --build build --target sonde_programs >&2

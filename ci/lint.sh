@@ -21,6 +21,11 @@ if [ -n "$unformatted" ]; then
   echo "$unformatted"
   failed+=(gofmt)
 fi
+if [ -n "$(files '^console/')" ]; then
+  install_console_tools
+  npm --prefix console run --silent lint || failed+=(eslint)
+  npm --prefix console run --silent check || failed+=(tsc)
+fi
 files '\.(cc|c)$' | xargs -r ci/tidy.sh || failed+=(clang-tidy)
 
 if [ ${#failed[@]} -gt 0 ]; then

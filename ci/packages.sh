@@ -15,6 +15,7 @@ TEST_PACKAGES=(
   git libc6-dbg catch2 librapidcheck-dev golang-go sqlite3 python3 curl jq openssl
   libgoogle-perftools-dev nginx-light tinyproxy-bin linux-perf
   qemu-system-x86 busybox-static cpio lld mold dwz xz-utils libjemalloc2
+  chromium fonts-dejavu-core
 )
 # shellcheck disable=SC2034
 LINT_PACKAGES=(clang-format clang-tidy shellcheck golang-go python3)
@@ -31,10 +32,12 @@ is_debian_like() {
   grep -qsE '^ID(_LIKE)?=.*(debian|ubuntu)' /etc/os-release
 }
 
-# The name under which this distribution ships a Debian 12 package.
+# The name under which this distribution ships a Debian 12 package, or nothing if it has none.
 local_name() {
   if [[ $1 == bpftool || $1 == linux-perf ]] && grep -qsE '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then
     echo linux-tools-generic
+  elif [[ $1 == chromium ]] && grep -qs '^ID=ubuntu' /etc/os-release; then
+    return # There it is a snap.
   elif [[ $1 == libboost*1.81-dev ]] && ! grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then
     echo "${1/1.81/}"
   else
@@ -51,6 +54,7 @@ install_packages() {
   local package missing=()
   for package in "$@"; do
     package=$(local_name "$package")
+    [ -n "$package" ] || continue
     if [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" != installed ]; then
       missing+=("$package")
     fi
@@ -62,8 +66,26 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# Goes by commands, not packages: another vendor's nodejs has its own npm, and conflicts with Debian's.
+install_node() {
+  local missing=()
+  command -v node >/dev/null || missing+=(nodejs)
+  command -v npm >/dev/null || missing+=(npm)
+  [ ${#missing[@]} -eq 0 ] || install_packages "${missing[@]}"
+}
+
 install_build_packages() {
   install_packages "${BUILD_PACKAGES[@]}" "$@"
+  install_node
+}
+
+# Fills console/node_modules, with the linters and Playwright, unless it is from this lock file.
+install_console_tools() {
+  local installed=console/node_modules/.installed-lock.json
+  install_node
+  if cmp -s console/package-lock.json "$installed"; then return; fi
+  (cd console && npm ci --include=dev --ignore-scripts --no-audit --no-fund >&2)
+  cp console/package-lock.json "$installed"
 }
 
 # Puts a Go release from conda-forge in $SONDE_CACHE/go-VERSION. Without micromamba the tests that

@@ -15,6 +15,7 @@ if [ "${1:-}" = --sanitize ]; then
 fi
 
 install_build_packages "${TEST_PACKAGES[@]}"
+install_console_tools
 install_go 1.26
 install_kernel
 cmake --preset "$preset" -DSONDE_BUILD_TESTS=ON
