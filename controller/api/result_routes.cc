@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/time_text.h"
+#include "controller/api/outline_json.h"
 #include "controller/api/responses.h"
 #include "controller/api/routes.h"
 #include "controller/api/view_parameters.h"
@@ -76,6 +77,10 @@ Result<std::string> Render(QueryResult result, View view, Shape shape, Format fo
   return TopJson(top);
 }
 
+HttpFields CompletenessHeader(bool complete) {
+  return {{"Sonde-Complete", complete ? "true" : "false"}};
+}
+
 Status Answer(const Call& call, Scope scope, Shape shape) {
   Query query{.wants_bounds = shape == Shape::kTree};
   SONDE_ASSIGN(query.view, ViewOf(call));
@@ -84,7 +89,7 @@ Status Answer(const Call& call, Scope scope, Shape shape) {
   SONDE_ASSIGN(query.range, RangeOf(call, scope));
   SONDE_ASSIGN(const Format format, FormatByName(call.Query("format").value_or("sonde")));
   SONDE_ASSIGN(QueryResult result, Run(call, scope, query));
-  HttpFields headers = {{"Sonde-Complete", result.complete ? "true" : "false"}};
+  HttpFields headers = CompletenessHeader(result.complete);
   SONDE_ASSIGN(std::string body, Render(std::move(result), query.view, shape, format, options));
   if (shape != Shape::kProfile) return call.Answer(200, std::move(body), std::move(headers));
   // An agent may have chosen the id.
@@ -100,6 +105,17 @@ Status Answer(const Call& call, Scope scope, Shape shape) {
 template <Scope kScope, Shape kShape>
 Status Get(const Call& call) {
   return Answer(call, kScope, kShape);
+}
+
+template <auto kQuery>
+Status GetOutline(const Call& call) {
+  Query query;
+  SONDE_ASSIGN(query.view,
+               View::Parse({.where = call.Query("where"), .value = call.Query("value")}));
+  SONDE_ASSIGN(query.range, RangeOf(call, Scope::kSession));
+  SONDE_ASSIGN(const Session session, call.services.sessions.Find(call.id));
+  SONDE_ASSIGN(const auto outline, kQuery(call.services.store, session, query));
+  return call.Answer(200, OutlineJson(outline), CompletenessHeader(outline.complete));
 }
 
 Route HeavyGet(std::string_view path, Status (*handle)(const Call&), std::string_view summary,
@@ -121,6 +137,10 @@ std::vector<Route> ResultRoutes() {
       ViewParameters(),
       {{"from", "string", "Keeps the windows from this time: RFC 3339, or relative such as -1h"},
        {"to", "string", "Keeps the windows before this time"}});
+  std::vector<Parameter> outline = view;
+  std::erase_if(outline, [](const Parameter& one) {
+    return one.name != "where" && one.name != "value" && one.name != "from" && one.name != "to";
+  });
   const Parameter sort = {"sort", "string", "Orders functions by self, the default, or by total"};
   const Parameter function = {"function", "string",
                               "Adds the callers and callees of this function: a name or a regex"};
@@ -136,6 +156,10 @@ std::vector<Route> ResultRoutes() {
                "Gives a session's weight per function", With(view, {sort, function})),
       HeavyGet("/api/v1/sessions/{id}/tree", Get<Scope::kSession, Shape::kTree>,
                "Gives a session's call tree, with each node's bounds", view),
+      HeavyGet("/api/v1/sessions/{id}/labels", GetOutline<QueryLabels>,
+               "Gives a session's label keys, each with its heaviest values", outline),
+      HeavyGet("/api/v1/sessions/{id}/timeline", GetOutline<QueryTimeline>,
+               "Gives a session's weight over time", outline),
       HeavyGet("/api/v1/profile", Get<Scope::kHistory, Shape::kProfile>,
                "Gives the merged profile of a range of time", With(history, {format})),
       HeavyGet("/api/v1/top", Get<Scope::kHistory, Shape::kTop>,

@@ -101,7 +101,8 @@ Status WindowSum::AddRun(const RunPart& part, AgentState& agent) {
         window ? AddWindow(part, record, *std::move(window), agent) : Status(window.error());
     if (!added && added.error().kind == ErrorKind::kUnavailable) return added;
     if (!added) NoteUnreadable(part, 1, added.error().message);
-    if (merger_.Bytes() + bounds_.Bytes() > query_.memory_limit) {
+    const size_t bytes = tally_ != nullptr ? tally_->Bytes() : merger_.Bytes() + bounds_.Bytes();
+    if (bytes > query_.memory_limit) {
       return Fail(ErrorKind::kLimit,
                   "the result needs over {} MiB of memory; narrow it by a selector, a call site or "
                   "a range of time",
@@ -138,13 +139,14 @@ Status WindowSum::AddWindow(const RunPart& part, const WindowRecord& record, Sto
   }
   const Labels extra = LabelsOfAgent(part.run->agent_name, part.run->agent_labels);
   for (Labels& labels : profile.label_sets) labels = WithExtraLabels(std::move(labels), extra);
-  SONDE_TRY(Merge(std::move(profile), window.cuts, agent.has_snapshot));
+  SONDE_TRY(Merge(record, std::move(profile), window.cuts, agent.has_snapshot));
   agent.has_snapshot = true;
   return {};
 }
 
 // Filters each window rather than the sum, which then takes only the room of what was asked for.
-Status WindowSum::Merge(Profile profile, std::span<const Cut> cuts, bool superseded) {
+Status WindowSum::Merge(const WindowRecord& record, Profile profile, std::span<const Cut> cuts,
+                        bool superseded) {
   const View& view = query_.view;
   if (!cuts.front().profile.stacks.empty()) {
     for (const Labels& labels : profile.label_sets) {
@@ -153,6 +155,10 @@ Status WindowSum::Merge(Profile profile, std::span<const Cut> cuts, bool superse
   }
   if (!view.where.MatchesEverything()) profile = Filter(profile, view.where, {});
   any_passed_where_ |= !profile.stacks.empty();
+  if (tally_ != nullptr) {
+    tally_->Add(record, profile, superseded);
+    return {};
+  }
   const MergeOptions options{.superseded = superseded};
   SONDE_TRY(view.call_site.empty() ? merger_.Add(profile, options)
                                    : merger_.Add(Filter(profile, {}, view.call_site), options));

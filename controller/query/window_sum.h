@@ -9,6 +9,7 @@
 #include "controller/query/coverage.h"
 #include "controller/query/query.h"
 #include "controller/query/stored_window.h"
+#include "controller/query/window_tally.h"
 #include "controller/sessions/overlap.h"
 #include "profile/merge.h"
 
@@ -26,8 +27,9 @@ std::vector<RunPart> PartsOf(const Session& session, const Selector& where);
 
 class WindowSum {
  public:
-  // Must outlive neither.
-  WindowSum(Store& store, const Query& query) : store_(store), query_(query) {}
+  // Must outlive none of them. A `tally` gets the windows in place of the sum.
+  WindowSum(Store& store, const Query& query, WindowTally* tally = nullptr)
+      : store_(store), query_(query), tally_(tally) {}
 
   // All the runs of one agent. Where they overlap, the one that is first here counts. A window that
   // cannot be read is left out, and the result is then not complete.
@@ -51,11 +53,13 @@ class WindowSum {
   Status AddWindow(const RunPart& part, const WindowRecord& record, StoredWindow window,
                    AgentState& agent);
   void NoteUnreadable(const RunPart& part, int64_t windows, std::string_view why);
-  Status Merge(Profile profile, std::span<const Cut> cuts, bool superseded);
+  Status Merge(const WindowRecord& record, Profile profile, std::span<const Cut> cuts,
+               bool superseded);
   void ExplainEmpty(Profile& sum) const;
 
   Store& store_;
   const Query& query_;
+  WindowTally* tally_;
   ProfileMerger merger_;
   NodeBounds bounds_;
   std::string value_ = query_.view.value;  // The one that `bounds_` is of.
