@@ -1,6 +1,10 @@
 // What a search matches. Pure.
 import { ROOT, type Flame } from "./flame";
 
+function escaped(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+}
+
 /**
  * Accepts a name that holds `search` as text or matches it as a regex, so that `(*conn).serve` and
  * `^net/` both work. Case counts only if the search has a capital. Undefined for no search.
@@ -8,7 +12,7 @@ import { ROOT, type Flame } from "./flame";
 export function nameMatcher(search: string): ((name: string) => boolean) | undefined {
   if (search === "") return undefined;
   const flags = /\p{Lu}/u.test(search.replace(/\\./g, "")) ? "" : "i";
-  const text = new RegExp(search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
+  const text = new RegExp(escaped(search), flags);
   // As a regex, a name such as [other] is a set of letters, which nearly all names have.
   if (/^\[[^\]]*\]$/.test(search)) return (name) => text.test(name);
   try {
@@ -43,4 +47,9 @@ export function findMatches(flame: Flame, search: string): Matches | undefined {
     node = matched ? flame.end[node]! : node + 1;
   }
   return { functions, within, share: weight / (flame.total[ROOT] || 1) };
+}
+
+/** The search for just the function `name`. */
+export function exactSearch(name: string): string {
+  return `^${escaped(name)}$`;
 }

@@ -1,14 +1,41 @@
-import type { Quality } from "../api/profile_types";
+// How far a profile can be trusted, in one line that opens to explain itself.
+import { qualityItems, type QualityFacts } from "./quality_items";
+import "./quality_strip.css";
 
-export interface QualityStripProps {
-  quality: Quality;
-  total: number;
-  unit: string;
-  /** How many agents sent less than they should have. Left out where there are no agents. */
-  agentsMissing?: number | undefined;
-  exact: boolean;
-}
+export type QualityStripProps = QualityFacts;
 
-export function QualityStrip({ total }: QualityStripProps) {
-  return <div class="quality">{total}</div>;
+const NOTES_IN_VIEW = 3;
+
+export function QualityStrip(facts: QualityStripProps) {
+  const items = qualityItems(facts);
+  const notes = facts.quality.notes.map((note) => <li key={note}>{note}</li>);
+  const more = notes.slice(NOTES_IN_VIEW);
+  return (
+    <section class="quality" aria-label="Quality">
+      <details>
+        <summary>
+          {items.map(({ term, text, tone, meaning }) => (
+            <span key={term} class={`quality-item quality-${tone}`} title={meaning}>
+              {term} <b>{text}</b>{" "}
+            </span>
+          ))}
+        </summary>
+        <dl>
+          {items.map(({ term, meaning }) => (
+            <div key={term}>
+              <dt>{term}</dt>
+              <dd>{meaning}</dd>
+            </div>
+          ))}
+        </dl>
+      </details>
+      {notes.length > 0 && <ul>{notes.slice(0, NOTES_IN_VIEW)}</ul>}
+      {more.length > 0 && (
+        <details>
+          <summary>More notes ({more.length})</summary>
+          <ul>{more}</ul>
+        </details>
+      )}
+    </section>
+  );
 }
