@@ -3,11 +3,11 @@ import { useState } from "preact/hooks";
 import { cancelSession, getSession, type Run, type RunState, type Session } from "../api/sessions";
 import { formatTime } from "../format";
 import { href } from "../route";
-import { Badge } from "../ui/badge";
+import { Badge, type Tone } from "../ui/badge";
 import { useCan } from "../ui/role";
 import { Failure } from "../ui/states";
 import { useLoad } from "../ui/use_load";
-import { countOf, outcomeOf, secondsOf, type Tone } from "./session_text";
+import { countOf, outcomeOf, secondsOf } from "./session_text";
 import { ActionError, useAction } from "./use_action";
 import "./session_progress.css";
 

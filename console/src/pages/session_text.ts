@@ -1,7 +1,6 @@
 // The words for sessions and their recordings, shared by every page that lists them.
 import type { Recording, Target, Verdict } from "../api/sessions";
-
-export type Tone = "ok" | "warn" | "danger" | "muted" | "accent";
+import type { Tone } from "../ui/badge";
 
 export function countOf(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,6 +1,6 @@
 // A request that a person starts: whether it is under way, and why it failed.
 import { useRef, useState } from "preact/hooks";
-import { ApiError } from "../api/client";
+import { toApiError } from "../api/client";
 import "./forms.css";
 
 export interface Action {
@@ -22,7 +22,7 @@ export function useAction(): Action {
     setError(undefined);
     void work()
       .catch((cause: unknown) => {
-        setError(cause instanceof ApiError ? cause.detail : String(cause));
+        setError(toApiError(cause).detail);
       })
       .finally(() => {
         running.current = false;
