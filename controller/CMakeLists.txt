@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cc)
 sonde_library(sonde_controller
   SOURCES ${sources} serve.cc
   PUBLIC sonde_base sonde_net sonde_profile sonde_schema
-  PRIVATE Boost::json OpenSSL::Crypto)
+  PRIVATE sonde_console Boost::json OpenSSL::Crypto)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX /serve.cc$)

@@ -53,6 +53,8 @@ std::optional<std::string_view> BearerToken(const HttpRequest& request) {
 HttpResponse ProblemResponse(int status, std::string_view detail) {
   HttpResponse response{.status = status};
   response.headers.emplace_back("Content-Type", "application/problem+json");
+  response.headers.emplace_back("Cache-Control", "no-store");
+  response.headers.emplace_back("X-Content-Type-Options", "nosniff");
   if (status == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
   response.body = fmt::format(R"({{"type":"about:blank","title":"{}","status":{},"detail":{}}})",
                               ReasonPhrase(status), status, JsonString(detail));

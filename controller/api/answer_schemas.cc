@@ -77,6 +77,14 @@ constexpr Shape kShapes[] = {
      "version:integer value unit total:integer exact:boolean quality:object "
      "functions:TreeFunctions modules:array files:[string] nodes:TreeNodes",
      "GET /sessions/{id}/tree,GET /tree"},
+    {"LabelValue", "value total:integer"},
+    {"LabelKey", "key values:[LabelValue] omitted:integer"},
+    {"ValueType", "name unit"},
+    {"Labels", "labels:[LabelKey] omitted:integer values:[ValueType] default unit",
+     "GET /sessions/{id}/labels"},
+    {"Bucket", "start:time end:time total:integer windows:integer"},
+    {"Timeline", "value unit snapshot:boolean buckets:[Bucket] notes:[string]",
+     "GET /sessions/{id}/timeline"},
     {"DiffSide", "value total:integer uncertainty:integer quality:object"},
     {"DiffFunction",
      "name kind base_self:integer base_total:integer new_self:integer new_total:integer "
@@ -115,7 +123,9 @@ constexpr Shape kShapes[] = {
     {"Token",
      "id role name state created:time expires:time? revoked:time? last_used:time? uses:integer "
      "max_uses:integer? labels:{string}",
-     "GET /whoami"},
+     "GET /whoami,POST /sign-in"},
+    {"SignInLink", "code expires:time", "POST /sign-in-links"},
+    {"SignOut", "signed_in:boolean", "POST /sign-out"},
     {"Tokens", "tokens:[Token] next:string?", "GET /tokens"},
     {"NewToken", "+Token token", "POST /tokens"},
     {"RevokedToken", "+Token agents_revoked:integer", "POST /tokens/{id}/revoke"},

@@ -1,5 +1,6 @@
 // The routes about the controller itself.
 #include "controller/api/open_api.h"
+#include "controller/api/responses.h"
 #include "controller/api/routes.h"
 #include "controller/operations/metrics.h"
 #include "controller/store/store.h"
@@ -12,7 +13,7 @@ Status GetHealth(const Call& call) { return call.Answer(200, "{\"status\":\"ok\"
 Status GetMetrics(const Call& call) {
   SONDE_ASSIGN(std::string text, call.services.metrics.Render(call.services.store.maintenance()));
   call.responder->Send(
-      {200, {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}, std::move(text)});
+      BodyResponse(200, "text/plain; version=0.0.4; charset=utf-8", std::move(text)));
   return {};
 }
 

@@ -31,6 +31,9 @@ HttpResponse BodyResponse(int status, std::string_view media_type, std::string b
   headers.emplace_back("Content-Type", media_type);
   headers.emplace_back("Cache-Control", "no-store");
   headers.emplace_back("X-Content-Type-Options", "nosniff");
+  // Whatever a body holds, such as a profile as HTML, it must not run in the console's origin.
+  headers.emplace_back("Content-Security-Policy",
+                       "default-src 'none'; frame-ancestors 'none'; sandbox");
   return {status, std::move(headers), std::move(body)};
 }
 

@@ -3,10 +3,12 @@
 #include "base/text.h"
 #include "controller/api/agent_link.h"
 #include "controller/api/audited_call.h"
+#include "controller/api/authentication.h"
+#include "controller/api/browser_headers.h"
+#include "controller/api/console_page.h"
 #include "controller/api/responses.h"
 #include "controller/api/routes.h"
 #include "controller/auth/credentials.h"
-#include "controller/auth/sign_in_limit.h"
 #include "net/url.h"
 #include "schema/link_message.h"
 
@@ -67,25 +69,6 @@ Status CheckRole(Role held, Role needed) {
               NameOf(needed), NameOf(held));
 }
 
-HttpResponse Refuse(Services& services, const HttpRequest& head, const SignIn& sign_in) {
-  // 403 tells an agent not to try its join token.
-  if (sign_in.verdict == SignIn::Verdict::kRevokedAgent)
-    return ProblemResponse(403, sign_in.refusal);
-  // Only guesses are limited, so a neighbour behind the same address cannot lock anyone out.
-  const std::optional<Duration> wait = sign_in.verdict == SignIn::Verdict::kUnknown
-                                           ? services.sign_ins.CountFailure(head.peer, BootNow())
-                                           : std::nullopt;
-  if (!wait) return ProblemResponse(401, sign_in.refusal);
-  const int64_t seconds = std::chrono::ceil<std::chrono::seconds>(*wait).count();
-  HttpResponse response = ProblemResponse(
-      429,
-      fmt::format(
-          "too many unknown tokens have come from this address; check yours, and try again in {} s",
-          seconds));
-  response.headers.emplace_back("Retry-After", std::to_string(seconds));
-  return response;
-}
-
 // Makes the call's answer a 401 if its token lapses first.
 void HoldLease(Call& call) {
   struct Held {
@@ -106,30 +89,34 @@ Status Handle(const Route& route, Call& call) {
     // A change that has begun goes on, so its caller should hear how it ended.
     if (route.audit.empty()) HoldLease(call);
     // Again, since a body can take long to arrive.
-    SONDE_ASSIGN(const SignIn sign_in,
-                 call.services.credentials.Authenticate(BearerToken(call.request).value_or(""),
-                                                        call.services.now()));
+    SONDE_ASSIGN(const SignIn sign_in, AuthenticateRequest(call.services, call.request));
     if (sign_in.verdict != SignIn::Verdict::kAccepted) {
       call.responder->Send(ProblemResponse(401, sign_in.refusal));
       return {};
     }
+    if (!route.audit.empty()) SONDE_TRY(BeginAudit(route, call));
   }
-  if (!route.audit.empty()) SONDE_TRY(BeginAudit(route, call));
   return route.handle(call);
 }
 
 Result<Admission> Decide(Services& services, const HttpRequest& head) {
+  if (std::optional<HttpResponse> file = ConsoleResponse(head)) return *std::move(file);
   SONDE_ASSIGN(const RequestTarget target, ParseTarget(head.target));
   const Match match = FindRoute(head.method, target.segments);
   const Route* route = match.route;
   Call call{.services = services, .id = match.id};
 
-  // Before anything else, so that a stranger does not even learn which routes there are.
+  if (route == nullptr || route->role || route->method != "GET") SONDE_TRY(CheckSameOrigin(head));
+  if (route != nullptr && route->handle == nullptr) {
+    if (FindHeader(head.headers, "Origin")) {
+      return Fail(ErrorKind::kDenied, "the link is for agents, and a browser cannot open it");
+    }
+    if (!BearerToken(head)) return ProblemResponse(401, kSendToken);
+  }
+  // Before the route is judged, so that a stranger does not even learn which routes there are.
   if (route == nullptr || route->role) {
-    const std::optional<std::string_view> token = BearerToken(head);
-    if (!token) return ProblemResponse(401, "send a token, as in \"Authorization: Bearer TOKEN\"");
-    SONDE_ASSIGN(const SignIn sign_in, services.credentials.Authenticate(*token, services.now()));
-    if (sign_in.verdict != SignIn::Verdict::kAccepted) return Refuse(services, head, sign_in);
+    SONDE_ASSIGN(const SignIn sign_in, AuthenticateRequest(services, head));
+    if (sign_in.verdict != SignIn::Verdict::kAccepted) return RefuseSignIn(services, head, sign_in);
     call.caller = sign_in.caller;
     call.caller.address = head.peer;
   }
@@ -154,7 +141,8 @@ Result<Admission> Decide(Services& services, const HttpRequest& head) {
     const Status handled = Handle(*route, admitted);
     if (!handled) admitted.responder->Send(ErrorResponse(handled.error()));
   };
-  return AcceptRequest{handle, route->role ? route->max_body : 0, route->cost == Cost::kHeavy,
+  const bool takes_body = route->role || !route->body.empty();
+  return AcceptRequest{handle, takes_body ? route->max_body : 0, route->cost == Cost::kHeavy,
                        route->too_long_advice};
 }
 

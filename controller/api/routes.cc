@@ -20,7 +20,7 @@ std::span<const Route> Routes() {
     for (const auto& topic :
          {OperationRoutes(), AgentRoutes(), SessionRoutes(), ResultRoutes(), DiffRoutes(),
           RefinementRoutes(), PlanRoutes(), ImportRoutes(), ImportFileRoutes(), TokenRoutes(),
-          AuditRoutes(), CertificateRoutes()})
+          SignInRoutes(), AuditRoutes(), CertificateRoutes()})
       all.insert(all.end(), topic.begin(), topic.end());
     return all;
   }();

@@ -47,7 +47,8 @@ struct Route {
   std::vector<Parameter> query;  // Any other is refused.
   std::vector<Parameter> body;   // The fields of a JSON body.
   // Its action in the audit log, such as "session.start". Every route but a GET has one. The router
-  // writes the entry, whose object is the path's {id}, or else the "id" of the answer.
+  // writes the entry, whose object is the path's {id}, or else the "id" of the answer. A route
+  // without a role writes its own, once it knows the caller.
   std::string_view audit;
   BodyKind body_kind = BodyKind::kJson;
   size_t max_body = kMaxRequestBytes;
@@ -66,6 +67,7 @@ std::vector<Route> PlanRoutes();
 std::vector<Route> ImportRoutes();
 std::vector<Route> ImportFileRoutes();
 std::vector<Route> TokenRoutes();
+std::vector<Route> SignInRoutes();
 std::vector<Route> AuditRoutes();
 std::vector<Route> CertificateRoutes();
 

@@ -3,6 +3,7 @@
 #include "controller/api/json_writing.h"
 #include "controller/api/paging.h"
 #include "controller/api/routes.h"
+#include "controller/api/token_json.h"
 #include "controller/auth/credentials.h"
 #include "controller/fleet/agents.h"
 
@@ -58,26 +59,6 @@ Result<TokenLimits> ReadLimits(const json::object& request, WallTime now) {
     SONDE_ASSIGN(limits.labels, ReadLabels(labels->as_object()).Within("\"labels\""));
   }
   return limits;
-}
-
-std::string_view StateOf(const TokenRecord& token, WallTime now) {
-  if (token.revoked) return "revoked";
-  if (Lapse(token, now)) return "expired";
-  return token.uses >= token.limits.max_uses.value_or(INT64_MAX) ? "used up" : "active";
-}
-
-json::object TokenObject(const TokenRecord& token, WallTime now) {
-  return {{"id", token.id},
-          {"role", NameOf(token.role)},
-          {"name", token.name},
-          {"state", StateOf(token, now)},
-          {"created", FormatTime(token.created)},
-          {"expires", TimeOrNull(token.limits.expires)},
-          {"revoked", TimeOrNull(token.revoked)},
-          {"last_used", TimeOrNull(token.last_used)},
-          {"uses", token.uses},
-          {"max_uses", OrNull(token.limits.max_uses)},
-          {"labels", ObjectOf(token.limits.labels)}};
 }
 
 Status GetWhoAmI(const Call& call) {

@@ -39,18 +39,17 @@ Result<SignIn> Credentials::Authenticate(std::string_view text, WallTime now) {
   if (!token || token->pin != pin_) return SignIn();
   const std::string hash = HashSecret(token->secret);
   SONDE_ASSIGN(const auto record, store_.credentials().FindToken(hash));
-  if (record) {
-    if (auto lapse = Lapse(*record, now)) return SignIn{kLapsed, *std::move(lapse)};
-    const std::lock_guard lock(mutex_);
-    last_uses_[record->id] = now;
-    return SignIn{
-        kAccepted, "", {record->role, record->id, hash, record->name, "", record->limits.expires}};
-  }
+  if (record) return Use(*record, now);
   SONDE_ASSIGN(const auto enrolment, store_.credentials().FindEnrolment(hash));
   if (!enrolment) return SignIn();
   if (enrolment->revoked) return SignIn{kRevokedAgent, std::string(kAgentRevoked)};
   if (enrolment->imported) return SignIn();
   return SignIn{kAccepted, "", {.role = Role::kAgent, .secret_hash = hash}};
+}
+
+Result<SignIn> Credentials::AuthenticateById(std::string_view id, WallTime now) {
+  SONDE_ASSIGN(const auto record, store_.credentials().FindTokenById(id));
+  return record ? Use(*record, now) : SignIn();
 }
 
 Result<IssuedToken> Credentials::Issue(Role role, std::string name, WallTime now,
@@ -146,6 +145,16 @@ Status Credentials::PassTime(WallTime now) {
     if (last_uses_[id] == time) last_uses_.erase(id);
   }
   return {};
+}
+
+SignIn Credentials::Use(const TokenRecord& token, WallTime now) {
+  using enum SignIn::Verdict;
+  if (auto lapse = Lapse(token, now)) return {kLapsed, *std::move(lapse)};
+  const std::lock_guard lock(mutex_);
+  last_uses_[token.id] = now;
+  return {kAccepted,
+          "",
+          {token.role, token.id, token.secret_hash, token.name, "", token.limits.expires}};
 }
 
 void Credentials::AddLastUse(TokenRecord& token) {

@@ -29,7 +29,7 @@ struct IssuedToken {
 };
 
 struct SignIn {
-  enum class Verdict { kUnknown, kLapsed, kRevokedAgent, kAccepted };
+  enum class Verdict { kAbsent, kUnknown, kLapsed, kRevokedAgent, kAccepted };
 
   Verdict verdict = Verdict::kUnknown;
   std::string refusal = "this controller does not know the token";
@@ -43,6 +43,8 @@ class Credentials {
 
   // Accepts only what is exactly a token of ours or of an enrolled agent, and still in force.
   Result<SignIn> Authenticate(std::string_view text, WallTime now);
+  // The same for one who has shown a ticket of the token `id`.
+  Result<SignIn> AuthenticateById(std::string_view id, WallTime now);
 
   Result<IssuedToken> Issue(Role role, std::string name, WallTime now,
                             TokenLimits limits = {}) const;
@@ -64,9 +66,11 @@ class Credentials {
   Status PassTime(WallTime now);
 
   Leases& leases() { return leases_; }
+  const std::string& pin() const { return pin_; }
 
  private:
   IssuedToken Make(std::string id, Role role, std::string name, WallTime now) const;
+  SignIn Use(const TokenRecord& token, WallTime now);
   void AddLastUse(TokenRecord& token);
 
   Store& store_;

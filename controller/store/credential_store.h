@@ -23,6 +23,7 @@ std::string_view NameOf(Role role);
 std::optional<Role> ParseRole(std::string_view name);
 
 class AuditStore;
+class TicketStore;
 
 struct TokenLimits {
   std::optional<WallTime> expires;
@@ -60,6 +61,7 @@ class CredentialStore {
   virtual ~CredentialStore() = default;
 
   virtual AuditStore& audit() = 0;
+  virtual TicketStore& tickets() = 0;
 
   // What `body` does through any topic of the store is one transaction, undone if it fails.
   virtual Status Transact(const std::function<Status()>& body) = 0;

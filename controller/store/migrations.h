@@ -25,5 +25,6 @@ extern const char* const kPlansMigration;
 extern const char* const kRefinementsMigration;
 extern const char* const kOperationsMigration;
 extern const char* const kImportsMigration;
+extern const char* const kTicketsMigration;
 
 }  // namespace sonde

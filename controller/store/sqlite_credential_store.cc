@@ -2,6 +2,7 @@
 #include "controller/store/credential_store.h"
 #include "controller/store/sqlite_audit_store.h"
 #include "controller/store/sqlite_connection.h"
+#include "controller/store/sqlite_ticket_store.h"
 #include "controller/store/sqlite_topics.h"
 
 namespace sonde {
@@ -38,6 +39,7 @@ class SqliteCredentialStore final : public CredentialStore {
   explicit SqliteCredentialStore(SqliteConnection& db) : db_(db) {}
 
   AuditStore& audit() override { return audit_; }
+  TicketStore& tickets() override { return tickets_; }
 
   Status Transact(const std::function<Status()>& body) override { return db_.Write(body); }
 
@@ -122,6 +124,7 @@ class SqliteCredentialStore final : public CredentialStore {
 
   SqliteConnection& db_;
   SqliteAuditStore audit_{db_};
+  SqliteTicketStore tickets_{db_};
 };
 
 }  // namespace
