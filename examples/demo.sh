@@ -122,6 +122,12 @@ printf '\nThe Go service alone, by its own label:\n\n'
 "$bin/sonde" top "$profile" --where "comm=$prefix-billing" --by tenant --rows 5
 
 printf '\nThe API is at %s/api/v1\n' "$SONDE_CONTROLLER"
+# Plain HTTP, which the controller allows on loopback, spares the browser a certificate warning.
+console=${SONDE_CONTROLLER/https:/http:}
+link=$("$bin/sonde" console --controller "$console" --session "$session" 2>"$work/console.log") ||
+  give_up console
+printf 'The console is at %s/\n' "$console"
+printf 'This link signs in once, within 15 minutes, and opens the flame graph:\n\n  %s\n' "$link"
 if $once; then exit 0; fi
 
 cat <<TEXT
@@ -130,6 +136,7 @@ Try it from another terminal:
 
   export PATH=$(printf %q "$bin"):\$PATH
   export SONDE_CONTROLLER=$SONDE_CONTROLLER SONDE_TOKEN=\$(cat $work/controller/admin.token)
+  sonde console --controller $console   # another link
   sonde agents
   sonde session show $session
   sonde session get $session --where tenant=acme --format folded -o -

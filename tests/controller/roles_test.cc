@@ -30,6 +30,9 @@ std::map<std::string, Answers> ExpectedAnswers() {
       {"GET /api/v1/link", agents},
       {"GET /api/v1/openapi.json", viewers},
       {"GET /api/v1/whoami", viewers},
+      {"POST /api/v1/sign-in", anyone},
+      {"POST /api/v1/sign-out", viewers},
+      {"POST /api/v1/sign-in-links", viewers},
       {"GET /api/v1/agents", viewers},
       {"GET /api/v1/agents/{id}/processes", viewers},
       {"GET /api/v1/sessions", viewers},
@@ -42,6 +45,8 @@ std::map<std::string, Answers> ExpectedAnswers() {
       {"GET /api/v1/agents/{id}", viewers},
       {"DELETE /api/v1/agents/{id}", admins},
       {"GET /api/v1/sessions/{id}/tree", viewers},
+      {"GET /api/v1/sessions/{id}/labels", viewers},
+      {"GET /api/v1/sessions/{id}/timeline", viewers},
       {"GET /api/v1/sessions/{id}/refinements", viewers},
       {"POST /api/v1/sessions/{id}/refine", operators},
       {"GET /api/v1/sessions/{id}/diff", viewers},
@@ -96,8 +101,9 @@ struct Served {
     return FormatToken({secret, pin});
   }
 
-  int Ask(const Route& route, const std::string& token) const {
-    HttpRequest request{.method = std::string(route.method), .target = std::string(route.path)};
+  int Ask(const Route& route, const std::string& token, const std::string& body = "") const {
+    HttpRequest request{
+        .method = std::string(route.method), .target = std::string(route.path), .body = body};
     if (const size_t id = request.target.find("{id}"); id != std::string::npos) {
       request.target.replace(id, 4, "x");
     }
@@ -145,7 +151,7 @@ TEST_CASE_METHOD(Served, "no route takes a token that is unknown, expired or rev
   const std::string agent = Enrol("stolen");
   Must(services.credentials.RevokeAgent("stolen", WallNow()));
   for (const Route& route : Routes()) {
-    if (route.path == "/healthz") continue;
+    if (route.path == "/healthz" || route.path == "/api/v1/sign-in") continue;
     INFO(TitleOf(route));
     for (const std::string& token : tokens) CHECK(Ask(route, token) == 401);
     CHECK(Ask(route, agent) == 403);
@@ -158,7 +164,8 @@ TEST_CASE_METHOD(Served, "every route that changes something leaves an audit ent
     if (route.method == "GET") continue;
     INFO(TitleOf(route));
     REQUIRE_FALSE(route.audit.empty());
-    Ask(route, admin.text);
+    const bool signs_in = route.path == "/api/v1/sign-in";
+    Ask(route, admin.text, signs_in ? fmt::format(R"({{"token": "{}"}})", admin.text) : "");
     const AuditEntry entry = Must(store->credentials().audit().List({}, INT64_MAX, 1)).at(0);
     CHECK(entry.action == route.audit);
     CHECK(entry.token_id == admin.record.id);

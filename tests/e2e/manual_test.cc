@@ -133,6 +133,7 @@ TEST_CASE_METHOD(BusyManual, "every route answers as it is described") {
       {"/triggers", "{" + recording + R"(, "memory_above": "1TiB"})"},
       {"/imports", "main;run 1\n"},
       {"/tokens", R"({"role": "viewer"})"},
+      {"/sign-in", fmt::format(R"({{"token": "{}"}})", admin_token())},
       {"/sessions/{id}/refine", R"({"call_site": "_start"})"}};
   std::map<std::string, std::string> ids = {{"/agents", TextAt(Get("/agents"), "/agents/0/id")}};
 
@@ -154,7 +155,7 @@ TEST_CASE_METHOD(BusyManual, "every route answers as it is described") {
     // Only an agent can make a request that these two take.
     INFO(path + ": " + reply.body.substr(0, 300));
     CHECK((reply.status < 400) == (path != "/link" && path != "/spool-imports"));
-    if (reply.status == 201) ids[path] = TextAt(reply.Json(), "/id");
+    if (reply.status == 201 && path != "/sign-in-links") ids[path] = TextAt(reply.Json(), "/id");
     if (reply.status != 201 || path != "/sessions") continue;
     WaitForSession(ids[path]);
     CheckAnswer(operation, Call({"POST", path, "{" + recording + R"(, "dry_run": true})"}));

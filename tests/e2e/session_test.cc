@@ -260,6 +260,7 @@ TEST_CASE("the demo prints the hottest functions of both services and leaves not
   CHECK_THAT(outcome.out, Has("search::EditDistance") && Has("main.findTariff"));
   CHECK_THAT(outcome.out, Has("tenant=acme") && Has("tenant=initech"));
   CHECK_THAT(outcome.out, Has("https://127.0.0.1:"));
+  CHECK_THAT(outcome.out, Has("http://127.0.0.1:") && Has("/#/sign-in?code="));
   CHECK(OutputOf({"ls", "-A", scratch.path()}).empty());
   // Each of its processes has the folder in its command line.
   const std::string commands = Run({"sh", "-c", "cat /proc/[0-9]*/cmdline"}).out;
