@@ -61,10 +61,12 @@ function Page({ path, identity }: { path: string[]; identity: Identity }) {
   useLayoutEffect(() => scrollTo(0, 0), []);
   // The link that led here may be gone, and the keyboard's place with it.
   useEffect(() => {
-    if (document.activeElement === document.body) document.querySelector("main")?.focus({ preventScroll: true });
+    if (document.activeElement === document.body)
+      document.querySelector("main")?.focus({ preventScroll: true });
   }, []);
 
-  if (!page) return <DeadEnd title="There is no such page" advice="The link may have been cut short." />;
+  if (!page)
+    return <DeadEnd title="There is no such page" advice="The link may have been cut short." />;
   if (section && !can(identity, section.role)) {
     return (
       <DeadEnd

@@ -54,18 +54,25 @@ export function formatPercent(share: number): string {
   return share > 0 && share < 0.0005 ? "<0.1%" : `${(share * 100).toFixed(1)}%`;
 }
 
+/** To the nearest of its largest unit, such as "7 min". */
+export function formatSpan(seconds: number): string {
+  const [size, name] = AGE.find(([size]) => seconds >= size) ?? [1, "s"];
+  return `${formatCount(seconds / size)} ${name}`;
+}
+
 /** "5 min ago", or "in 3 d". */
 export function formatAgo(rfc3339: string, now = Date.now()): string {
   const seconds = (now - Date.parse(rfc3339)) / 1000;
   if (Number.isNaN(seconds)) return rfc3339;
-  const step = AGE.find(([size]) => Math.abs(seconds) >= size);
-  if (!step || Math.abs(seconds) < 5) return "just now";
-  const span = `${Math.floor(Math.abs(seconds) / step[0])} ${step[1]}`;
+  if (Math.abs(seconds) < 5) return "just now";
+  const span = formatSpan(Math.abs(seconds));
   return seconds > 0 ? `${span} ago` : `in ${span}`;
 }
 
 /** In UTC, like the command line and the logs. */
 export function formatTime(rfc3339: string): string {
   const time = new Date(rfc3339);
-  return Number.isNaN(time.getTime()) ? rfc3339 : `${time.toISOString().slice(0, 19).replace("T", " ")} UTC`;
+  return Number.isNaN(time.getTime())
+    ? rfc3339
+    : `${time.toISOString().slice(0, 19).replace("T", " ")} UTC`;
 }

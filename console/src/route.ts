@@ -50,7 +50,10 @@ export function navigate(path: string, params?: Params, { replace = false } = {}
 }
 
 /** Changes some parameters of the present route; undefined or "" removes one. */
-export function setParams(changes: Record<string, string | undefined>, options: { replace?: boolean } = {}): void {
+export function setParams(
+  changes: Record<string, string | undefined>,
+  options: { replace?: boolean } = {},
+): void {
   const { path, params } = split(location.hash);
   for (const [key, value] of Object.entries(changes)) params.set(key, value ?? "");
   navigate(path, params, options);

@@ -45,11 +45,21 @@ async function errorOf(response: Response): Promise<ApiError> {
   return new ApiError(response.status, detail);
 }
 
-async function request<T>(url: string, init: RequestInit, headers: Record<string, string> = {}): Promise<T> {
+async function request<T>(
+  url: string,
+  init: RequestInit,
+  headers: Record<string, string> = {},
+): Promise<T> {
   for (let attempt = 0; ; attempt++) {
     // Another site cannot set this header, so the controller accepts the cookie only with it.
-    const response = await fetch(url, { ...init, headers: { ...headers, "Sonde-Console": "1" } }).catch(() => {
-      throw new ApiError(0, "cannot reach the controller; check that it runs, and your connection to it");
+    const response = await fetch(url, {
+      ...init,
+      headers: { ...headers, "Sonde-Console": "1" },
+    }).catch(() => {
+      throw new ApiError(
+        0,
+        "cannot reach the controller; check that it runs, and your connection to it",
+      );
     });
     if (response.ok) return (response.status === 204 ? undefined : await response.json()) as T;
     const error = await errorOf(response);
@@ -64,13 +74,21 @@ export function get<T>(path: string, params?: Params, signal?: AbortSignal): Pro
   return request(apiUrl(path, params), { signal });
 }
 
-export function post<T>(path: string, body?: unknown, headers?: Record<string, string>): Promise<T> {
+export function post<T>(
+  path: string,
+  body?: unknown,
+  headers?: Record<string, string>,
+): Promise<T> {
   const init = { method: "POST", body: body === undefined ? undefined : JSON.stringify(body) };
   return request(apiUrl(path), init, { "Content-Type": "application/json", ...headers });
 }
 
 export function postBytes<T>(path: string, params: Params, blob: Blob): Promise<T> {
-  return request(apiUrl(path, params), { method: "POST", body: blob }, { "Content-Type": "application/octet-stream" });
+  return request(
+    apiUrl(path, params),
+    { method: "POST", body: blob },
+    { "Content-Type": "application/octet-stream" },
+  );
 }
 
 export function remove<T>(path: string): Promise<T> {

@@ -9,7 +9,15 @@ import { Empty, Failure, Loading } from "../ui/states";
 import { useTitle } from "../ui/title";
 import { useLoad } from "../ui/use_load";
 import "./agent.css";
-import { Backlog, isReachable, LastContact, noticesOf, Samplers, Skew, State } from "./agent_health";
+import {
+  Backlog,
+  isReachable,
+  LastContact,
+  noticesOf,
+  Samplers,
+  Skew,
+  State,
+} from "./agent_health";
 import { Processes } from "./agent_processes";
 
 const POLL_MS = 3000;
@@ -23,7 +31,8 @@ function Facts({ agent }: { agent: Agent }) {
     Backlog: <Backlog agent={agent} />,
     "Clock skew": <Skew agent={agent} />,
     Spool: spool && `${formatBytes(spool.bytes)} of ${formatBytes(spool.quota)}`,
-    "Sent today": budget && `${formatBytes(budget.sent_today)} of ${formatBytes(budget.daily_bytes)}`,
+    "Sent today":
+      budget && `${formatBytes(budget.sent_today)} of ${formatBytes(budget.daily_bytes)}`,
     Host: agent.hostname,
     Kernel: `${agent.kernel} ${agent.architecture}`.trim(),
     Release: agent.release,
@@ -49,16 +58,16 @@ function Unreachable({ agent, selector }: { agent: Agent; selector: string }) {
   if (agent.revoked) {
     return (
       <Empty title="This agent is revoked">
-        It has been turned away since {formatTime(agent.revoked)}. Its results stay. To profile its host
-        again, start an agent there with an empty data folder and a valid join token.
+        It has been turned away since {formatTime(agent.revoked)}. Its results stay. To profile its
+        host again, start an agent there with an empty data folder and a valid join token.
       </Empty>
     );
   }
   return (
     <Empty title="This agent is offline">
       <p>
-        Its last contact was {formatAgo(agent.last_seen)}. Check that <code>sonde-agent</code> runs on its
-        host and can reach the controller. Its processes will appear here when it is back.
+        Its last contact was {formatAgo(agent.last_seen)}. Check that <code>sonde-agent</code> runs
+        on its host and can reach the controller. Its processes will appear here when it is back.
       </p>
       {canProfile && (
         <a class="button" href={href("/new", { agents: selector, expires: "1d" })}>
@@ -70,10 +79,15 @@ function Unreachable({ agent, selector }: { agent: Agent; selector: string }) {
 }
 
 export function AgentPage({ id }: { id: string }) {
-  const { data: agent, error, reload } = useLoad((signal) => getAgent(id, signal), [id], { pollMs: POLL_MS });
+  const {
+    data: agent,
+    error,
+    reload,
+  } = useLoad((signal) => getAgent(id, signal), [id], { pollMs: POLL_MS });
   const canProfile = useCan("operator");
   useTitle(agent?.name ?? "Agent");
-  if (!agent) return <div class="page">{error ? <Failure error={error} retry={reload} /> : <Loading />}</div>;
+  if (!agent)
+    return <div class="page">{error ? <Failure error={error} retry={reload} /> : <Loading />}</div>;
 
   // Names need not be unique.
   const selector = condition("agent_id", agent.id);
@@ -102,7 +116,11 @@ export function AgentPage({ id }: { id: string }) {
       ))}
       <div class="agent-body">
         <section>
-          {isReachable(agent) ? <Processes id={agent.id} selector={selector} /> : <Unreachable agent={agent} selector={selector} />}
+          {isReachable(agent) ? (
+            <Processes id={agent.id} selector={selector} />
+          ) : (
+            <Unreachable agent={agent} selector={selector} />
+          )}
         </section>
         <Facts agent={agent} />
       </div>

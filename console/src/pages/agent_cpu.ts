@@ -13,7 +13,9 @@ export interface BusyProcess extends Process {
 
 export function busiestFirst(before: Reading, after: Reading): BusyProcess[] {
   const elapsed = (after.atMs - before.atMs) * 1e6;
-  const earlier = new Map(before.processes.map((process) => [process.pid, process.cpu_nanoseconds]));
+  const earlier = new Map(
+    before.processes.map((process) => [process.pid, process.cpu_nanoseconds]),
+  );
   return after.processes
     .map((process) => {
       // Negative also where the pid has gone to another process.

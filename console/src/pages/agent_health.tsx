@@ -1,6 +1,6 @@
 // How an agent is doing, in the words that the fleet's rows and its own page share.
 import type { Agent } from "../api/agents";
-import { formatAgo, formatBytes, formatCount, formatTime, formatWeight } from "../format";
+import { formatAgo, formatBytes, formatCount, formatSpan, formatTime } from "../format";
 import { Badge } from "../ui/badge";
 
 // Less is the delay of a slow link as likely as a wrong clock.
@@ -12,9 +12,12 @@ export function isReachable(agent: Agent): boolean {
 
 export function noticesOf(agent: Agent): string[] {
   const notices = [...agent.notices];
-  for (const { plan, problem } of agent.plans) if (problem) notices.push(`plan ${plan}: ${problem}`);
+  for (const { plan, problem } of agent.plans)
+    if (problem) notices.push(`plan ${plan}: ${problem}`);
   if (agent.budget?.spent) {
-    notices.push(`its daily upload budget of ${formatBytes(agent.budget.daily_bytes)} is spent, so windows wait in its spool`);
+    notices.push(
+      `its daily upload budget of ${formatBytes(agent.budget.daily_bytes)} is spent, so windows wait in its spool`,
+    );
   }
   return notices;
 }
@@ -30,14 +33,21 @@ export function LastContact({ agent }: { agent: Agent }) {
 }
 
 export function Samplers({ agent }: { agent: Agent }) {
-  return agent.samplers.length > 0 ? <>{agent.samplers.join(", ")}</> : <Badge tone="warn">none</Badge>;
+  return agent.samplers.length > 0 ? (
+    <>{agent.samplers.join(", ")}</>
+  ) : (
+    <Badge tone="warn">none</Badge>
+  );
 }
 
-export function Backlog({ agent: { spool } }: { agent: Agent }) {
+export function Backlog({ agent: { spool, online } }: { agent: Agent }) {
   if (!spool) return <span class="muted">unknown</span>;
   const windows = spool.pending_windows;
-  if (windows === 0) return <span class="muted">none</span>;
-  return <>{`${formatCount(windows)} ${windows === 1 ? "window" : "windows"}, ${formatBytes(spool.pending_bytes)}`}</>;
+  // An offline agent may have recorded more since.
+  const when = online ? "" : " at last contact";
+  if (windows === 0) return <span class="muted">none{when}</span>;
+  const count = `${formatCount(windows)} ${windows === 1 ? "window" : "windows"}`;
+  return <>{`${count}, ${formatBytes(spool.pending_bytes)}${when}`}</>;
 }
 
 export function Skew({ agent }: { agent: Agent }) {
@@ -45,8 +55,6 @@ export function Skew({ agent }: { agent: Agent }) {
   if (skew === null) return <span class="muted">unknown</span>;
   const size = Math.abs(skew);
   if (size < 1e9) return <span class="muted">under 1 s</span>;
-  const days = size / 86400e9;
-  const amount = days >= 2 ? `${formatCount(days)} d` : formatWeight(size, "nanoseconds");
-  const text = `${amount} ${skew > 0 ? "ahead" : "behind"}`;
+  const text = `${formatSpan(size / 1e9)} ${skew > 0 ? "ahead" : "behind"}`;
   return size >= NOTABLE_SKEW_NS ? <Badge tone="warn">{text}</Badge> : <>{text}</>;
 }

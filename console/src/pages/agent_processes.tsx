@@ -35,11 +35,19 @@ function useBusiest(id: string) {
 
 function matches(process: BusyProcess, filter: string): boolean {
   const text = filter.trim().toLowerCase();
-  return String(process.pid) === text || `${process.comm}\n${process.executable}`.toLowerCase().includes(text);
+  return (
+    String(process.pid) === text ||
+    `${process.comm}\n${process.executable}`.toLowerCase().includes(text)
+  );
 }
 
 function Cpu({ cores }: { cores: number | undefined }) {
-  if (cores === undefined) return <span class="muted" title="Not in both of the last two lists">–</span>;
+  if (cores === undefined)
+    return (
+      <span class="muted" title="Not in both of the last two lists">
+        –
+      </span>
+    );
   return (
     <span class={cores === 0 ? "agent-cpu muted" : "agent-cpu"}>
       {formatPercent(cores)}
@@ -61,7 +69,10 @@ function ProcessTable({ processes, selector }: { processes: BusyProcess[]; selec
 
   const profile = async (pid: number) => {
     const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
-    const session = await startSession({ agents: selector, target: { pid }, duration: DURATION }, key);
+    const session = await startSession(
+      { agents: selector, target: { pid }, duration: DURATION },
+      key,
+    );
     navigate(sessionPath(session.id));
   };
 
@@ -74,8 +85,12 @@ function ProcessTable({ processes, selector }: { processes: BusyProcess[]; selec
             <tr>
               <th class="number">PID</th>
               <th>Process</th>
-              <th class="number" title="Over the last seconds. 100% is one core.">CPU</th>
-              <th class="number agent-wide" title="Since the process started">CPU time</th>
+              <th class="number" title="Over the last seconds. 100% is one core.">
+                CPU
+              </th>
+              <th class="number agent-wide" title="Since the process started">
+                CPU time
+              </th>
               {canProfile && <th aria-label="Actions" />}
             </tr>
           </thead>
@@ -84,16 +99,36 @@ function ProcessTable({ processes, selector }: { processes: BusyProcess[]; selec
               <tr key={process.pid}>
                 <td class="number muted">{process.pid}</td>
                 <td class="agent-process" title={process.executable}>
-                  <strong>{process.comm}</strong> <span class="muted mono agent-wide">{process.executable}</span>
+                  <strong>{process.comm}</strong>{" "}
+                  <span class="muted mono agent-wide">{process.executable}</span>
                 </td>
-                <td class="number"><Cpu cores={process.cores} /></td>
-                <td class="number muted agent-wide">{formatWeight(process.cpu_nanoseconds, "nanoseconds")}</td>
+                <td class="number">
+                  <Cpu cores={process.cores} />
+                </td>
+                <td class="number muted agent-wide">
+                  {formatWeight(process.cpu_nanoseconds, "nanoseconds")}
+                </td>
                 {canProfile && (
-                  <td class="number" onPointerEnter={hold} onPointerLeave={release} onFocusIn={hold} onFocusOut={release}>
-                    <button type="button" class="agent-profile" title={`Record its CPU for ${DURATION}`} disabled={starting.busy} onClick={() => starting.run(() => profile(process.pid))}>
+                  <td
+                    class="number"
+                    onPointerEnter={hold}
+                    onPointerLeave={release}
+                    onFocusIn={hold}
+                    onFocusOut={release}
+                  >
+                    <button
+                      type="button"
+                      class="agent-profile"
+                      title={`Record its CPU for ${DURATION}`}
+                      disabled={starting.busy}
+                      onClick={() => starting.run(() => profile(process.pid))}
+                    >
                       Profile
                     </button>{" "}
-                    <a class="button quiet agent-wide" href={href("/new", { agents: selector, pid: process.pid })}>
+                    <a
+                      class="button quiet agent-wide"
+                      href={href("/new", { agents: selector, pid: process.pid })}
+                    >
                       Options…
                     </a>
                   </td>
@@ -121,20 +156,26 @@ export function Processes({ id, selector }: { id: string; selector: string }) {
         placeholder="Filter by name, path or pid"
         spellcheck={false}
         value={filter}
-        onInput={(event) => setParams({ filter: event.currentTarget.value, page: undefined }, { replace: true })}
+        onInput={(event) =>
+          setParams({ filter: event.currentTarget.value, page: undefined }, { replace: true })
+        }
       />
       {error && <Failure error={error} retry={reload} />}
       {!data && !error && <Loading>Measuring CPU use…</Loading>}
       {processes?.length === 0 && (
         <Empty title={filter ? "No process matches" : "This agent lists no processes"}>
           {filter && "Try a part of its name or path, or its whole pid. "}
-          An agent lists only what it may profile: check its privileges, its policy and its PID namespace.
+          An agent lists only what it may profile: check its privileges, its policy and its PID
+          namespace.
         </Empty>
       )}
-      {processes && processes.length > 0 && <ProcessTable key={filter} processes={processes} selector={selector} />}
+      {processes && processes.length > 0 && (
+        <ProcessTable key={filter} processes={processes} selector={selector} />
+      )}
       {data && data.omitted > 0 && (
         <p class="muted">
-          The agent left out the {formatCount(data.omitted)} processes with the least CPU time. A new session can still name them.
+          The agent left out the {formatCount(data.omitted)} processes with the least CPU time. A
+          new session can still name them.
         </p>
       )}
     </>

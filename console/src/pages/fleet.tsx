@@ -40,7 +40,8 @@ function useFleet(selector: string) {
 function SelectorField({ selector, invalid }: { selector: string; invalid: boolean }) {
   const [text, setText] = useState(selector);
   const apply = () => {
-    if (text.trim() !== selector) setParams({ agents: text.trim(), page: undefined }, { replace: true });
+    if (text.trim() !== selector)
+      setParams({ agents: text.trim(), page: undefined }, { replace: true });
   };
   useEffect(() => setText((typed) => (typed.trim() === selector ? typed : selector)), [selector]);
   useEffect(() => {
@@ -84,8 +85,8 @@ function NoAgents({ filtered }: { filtered: boolean }) {
     return (
       <Empty title="No agent matches">
         <p>
-          A selector sees an agent's labels, <code>agent</code> (its name) and <code>agent_id</code>.
-          A regex must match the whole value.
+          A selector sees an agent's labels, <code>agent</code> (its name) and <code>agent_id</code>
+          . A regex must match the whole value.
         </p>
         <a href={href("/fleet")}>Show all agents</a>
       </Empty>
@@ -95,8 +96,8 @@ function NoAgents({ filtered }: { filtered: boolean }) {
   return (
     <Empty title="No agent has joined yet">
       <p>
-        Copy <code>agent.token</code> from the controller's data folder to a host, and start an agent
-        there. It will appear here by itself.
+        Copy <code>agent.token</code> from the controller's data folder to a host, and start an
+        agent there. It will appear here by itself.
       </p>
       <CopyBlock
         label="On the host"
@@ -135,29 +136,41 @@ export function FleetPage() {
   const state = params.get("state") ?? "";
   const { shown, whole, error, reload } = useFleet(selector);
   const canProfile = useCan("operator");
-  const agents = useMemo(() => shown?.agents.filter(STATES.get(state) ?? (() => true)), [shown, state]);
+  const agents = useMemo(
+    () => shown?.agents.filter(STATES.get(state) ?? (() => true)),
+    [shown, state],
+  );
   const invalid = error?.status === 400;
 
   return (
     <div class="page">
       <div class="toolbar fleet-head">
         <h1>Fleet</h1>
-        {shown && whole && shown.agents.length > 0 && <StateFilter agents={shown.agents} state={state} />}
+        {shown && whole && shown.agents.length > 0 && (
+          <StateFilter agents={shown.agents} state={state} />
+        )}
         {shown && !whole && !error && (
           <span class="muted" role="status">
-            {shown.selector === selector ? `Loading, ${formatCount(shown.agents.length)} so far…` : "Loading…"}
+            {shown.selector === selector
+              ? `Loading, ${formatCount(shown.agents.length)} so far…`
+              : "Loading…"}
           </span>
         )}
       </div>
       <div class="toolbar">
         <SelectorField selector={selector} invalid={invalid} />
-        {canProfile && selector && whole && agents?.length !== 0 && (
+        {canProfile && selector && !state && whole && agents?.length !== 0 && (
           <a class="button" href={href("/new", { agents: selector })}>
             Profile these agents…
           </a>
         )}
       </div>
-      {error && (invalid ? <SelectorAdvice selector={selector} error={error} /> : <Failure error={error} retry={reload} />)}
+      {error &&
+        (invalid ? (
+          <SelectorAdvice selector={selector} error={error} />
+        ) : (
+          <Failure error={error} retry={reload} />
+        ))}
       {agents?.length ? (
         <FleetTable agents={agents} />
       ) : whole ? (

@@ -8,12 +8,18 @@ import { Backlog, LastContact, noticesOf, Samplers, Skew, State } from "./agent_
 type Order = (a: Agent, b: Agent) => number;
 
 const names = new Intl.Collator("en", { numeric: true });
-const largestFirst = (measure: (agent: Agent) => number): Order => (a, b) => measure(b) - measure(a);
+const largestFirst =
+  (measure: (agent: Agent) => number): Order =>
+  (a, b) =>
+    measure(b) - measure(a);
 
 // Each column has one order: the one that puts first what needs a look.
 const ORDERS = new Map<string, Order>([
   ["name", (a, b) => names.compare(a.name, b.name)],
-  ["contact", largestFirst((agent) => (agent.online ? 0 : Date.now() - Date.parse(agent.last_seen)))],
+  [
+    "contact",
+    largestFirst((agent) => (agent.online ? 0 : Date.now() - Date.parse(agent.last_seen))),
+  ],
   ["backlog", largestFirst((agent) => agent.spool?.pending_bytes ?? -1)],
   ["skew", largestFirst((agent) => Math.abs(agent.clock_skew_nanoseconds ?? 0))],
 ]);
@@ -21,11 +27,16 @@ const ORDERS = new Map<string, Order>([
 function Row({ agent, selector }: { agent: Agent; selector: string }) {
   const notices = noticesOf(agent);
   const narrowed = (term: string) =>
-    selector === "" || selector === "*" ? term : selector.split(",").includes(term) ? selector : `${selector},${term}`;
+    selector === "" || selector === "*"
+      ? term
+      : selector.split(",").includes(term)
+        ? selector
+        : `${selector},${term}`;
   return (
     <tr>
       <td class="fleet-name">
-        <a href={href(agentPath(agent.id))}>{agent.name}</a> {agent.embedded && <Badge tone="accent">SDK</Badge>}
+        <a href={href(agentPath(agent.id))}>{agent.name}</a>{" "}
+        {agent.embedded && <Badge tone="accent">SDK</Badge>}
       </td>
       <td class="fleet-state">
         <State agent={agent} />{" "}
@@ -38,17 +49,31 @@ function Row({ agent, selector }: { agent: Agent; selector: string }) {
       <td class="fleet-labels">
         <span class="labels">
           {Object.entries(agent.labels).map(([key, value]) => (
-            <a key={key} class="label" tabIndex={-1} title="Filter by this label" href={href("/fleet", { agents: narrowed(condition(key, value)) })}>
+            <a
+              key={key}
+              class="label"
+              tabIndex={-1}
+              title="Filter by this label"
+              href={href("/fleet", { agents: narrowed(condition(key, value)) })}
+            >
               <span class="muted">{key}=</span>
               {value}
             </a>
           ))}
         </span>
       </td>
-      <td data-name="Last contact"><LastContact agent={agent} /></td>
-      <td data-name="Samplers"><Samplers agent={agent} /></td>
-      <td data-name="Backlog"><Backlog agent={agent} /></td>
-      <td data-name="Clock skew"><Skew agent={agent} /></td>
+      <td data-name="Last contact">
+        <LastContact agent={agent} />
+      </td>
+      <td data-name="Samplers">
+        <Samplers agent={agent} />
+      </td>
+      <td data-name="Backlog">
+        <Backlog agent={agent} />
+      </td>
+      <td data-name="Clock skew">
+        <Skew agent={agent} />
+      </td>
     </tr>
   );
 }
@@ -63,7 +88,10 @@ export function FleetTable({ agents }: { agents: Agent[] }) {
   const page = usePage(sorted);
   const sortable = (key: string, title: string) => (
     <th aria-sort={key !== sort ? undefined : key === "name" ? "ascending" : "descending"}>
-      <button type="button" onClick={() => setParams({ sort: key === sort ? undefined : key, page: undefined })}>
+      <button
+        type="button"
+        onClick={() => setParams({ sort: key === sort ? undefined : key, page: undefined })}
+      >
         {title}
       </button>
     </th>

@@ -28,7 +28,12 @@ async function bySecret(secret: { token: string } | { code: string }): Promise<S
   }
   const standing = await byCookie();
   if (standing.identity || standing.problem) return standing;
-  return { problem: new ApiError(0, "the browser did not keep the sign-in; allow cookies for this site, and open it over HTTPS") };
+  return {
+    problem: new ApiError(
+      0,
+      "the browser did not keep the sign-in; allow cookies for this site, and open it over HTTPS",
+    ),
+  };
 }
 
 // A link that was used before is no obstacle to someone who is still signed in.
@@ -39,7 +44,13 @@ async function byLink(code: string): Promise<Standing> {
   return earlier.identity ? earlier : standing;
 }
 
-function SignInForm({ problem, onAnswer }: { problem?: ApiError; onAnswer: (standing: Standing) => void }) {
+function SignInForm({
+  problem,
+  onAnswer,
+}: {
+  problem?: ApiError;
+  onAnswer: (standing: Standing) => void;
+}) {
   const field = useRef<HTMLInputElement>(null);
   const [busy, setBusy] = useState(false);
   useTitle("Sign in");
@@ -60,7 +71,13 @@ function SignInForm({ problem, onAnswer }: { problem?: ApiError; onAnswer: (stan
         </h1>
         <label class="field">
           Token
-          <input ref={field} class="mono" type="password" autocomplete="current-password" required />
+          <input
+            ref={field}
+            class="mono"
+            type="password"
+            autocomplete="current-password"
+            required
+          />
         </label>
         {problem && <Failure error={problem} />}
         <button class="primary" disabled={busy}>
@@ -85,7 +102,12 @@ export function SignInGate({ children }: { children: (identity: Identity) => Com
   useLayoutEffect(() => {
     const code = isLink ? params.get("code") : null;
     // Before any request, so that the code stays in neither the address bar nor the Back button.
-    if (isLink) navigate(params.get("next")?.replace(/^[#/]*sign-in.*/, "") || "/fleet", {}, { replace: true });
+    if (isLink)
+      navigate(
+        params.get("next")?.replace(/^[#/]*sign-in.*/, "") || "/fleet",
+        {},
+        { replace: true },
+      );
     if (started.current && !code) return;
     started.current = true;
     setStanding(undefined);

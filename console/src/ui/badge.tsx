@@ -3,7 +3,15 @@ import "./badge.css";
 
 export type Tone = "ok" | "warn" | "danger" | "muted" | "accent";
 
-export function Badge({ tone = "muted", title, children }: { tone?: Tone; title?: string; children: ComponentChildren }) {
+export function Badge({
+  tone = "muted",
+  title,
+  children,
+}: {
+  tone?: Tone;
+  title?: string;
+  children: ComponentChildren;
+}) {
   return (
     <span class={`badge badge-${tone}`} title={title}>
       {children}

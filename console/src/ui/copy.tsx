@@ -22,7 +22,13 @@ export function CopyBlock({ text, label }: { text: string; label: string }) {
     <div class="copy">
       <div class="copy-head">
         <span class="muted">{label}</span>
-        <button type="button" class="quiet" aria-live="polite" onClick={() => void copy()} onBlur={() => setOutcome(undefined)}>
+        <button
+          type="button"
+          class="quiet"
+          aria-live="polite"
+          onClick={() => void copy()}
+          onBlur={() => setOutcome(undefined)}
+        >
           {outcome ?? "Copy"}
         </button>
       </div>

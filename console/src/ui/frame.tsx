@@ -4,6 +4,7 @@ import { useErrorBoundary } from "preact/hooks";
 import { post, SIGNED_OUT, toApiError } from "../api/client";
 import { ActionError, useAction } from "../pages/use_action";
 import { href } from "../route";
+import { Badge } from "./badge";
 import "./frame.css";
 import { Logo, ThemeIcon } from "./icons";
 import { Keyboard } from "./keyboard";
@@ -33,7 +34,9 @@ export function ErrorBoundary({ children }: { children: ComponentChildren }) {
     <div class="page" role="alert">
       <Empty title="The console failed to draw this page">
         <p class="mono">{toApiError(error).detail}</p>
-        <p>This is a bug in Sonde. Sessions go on, and the sonde command can fetch their results.</p>
+        <p>
+          This is a bug in Sonde. Sessions go on, and the sonde command can fetch their results.
+        </p>
         <button type="button" onClick={() => location.reload()}>
           Reload
         </button>
@@ -51,7 +54,11 @@ export function Frame(props: { identity: Identity; section: string; children: Co
   };
   return (
     <>
-      <button type="button" class="frame-skip" onClick={() => document.querySelector("main")?.focus()}>
+      <button
+        type="button"
+        class="frame-skip"
+        onClick={() => document.querySelector("main")?.focus()}
+      >
         Skip to the content
       </button>
       <header class="frame">
@@ -62,7 +69,11 @@ export function Frame(props: { identity: Identity; section: string; children: Co
           {[...SECTIONS]
             .filter(([, { role }]) => can(identity, role))
             .map(([path, { title }]) => (
-              <a key={path} href={href(path)} aria-current={path === props.section ? "page" : undefined}>
+              <a
+                key={path}
+                href={href(path)}
+                aria-current={path === props.section ? "page" : undefined}
+              >
                 {title}
               </a>
             ))}
@@ -75,13 +86,24 @@ export function Frame(props: { identity: Identity; section: string; children: Co
           )}
           <span class="frame-user" title={`Signed in with the token ${identity.id}`}>
             {identity.name !== identity.role && <span>{identity.name || identity.id}</span>}
-            <span class="muted">{identity.role}</span>
+            <Badge>{identity.role}</Badge>
           </span>
           <Keyboard />
-          <button type="button" class="quiet" aria-label="Switch theme" title="Switch theme" onClick={toggleTheme}>
+          <button
+            type="button"
+            class="quiet"
+            aria-label="Switch theme"
+            title="Switch theme"
+            onClick={toggleTheme}
+          >
             <ThemeIcon />
           </button>
-          <button type="button" class="quiet" disabled={leaving.busy} onClick={() => leaving.run(signOut)}>
+          <button
+            type="button"
+            class="quiet"
+            disabled={leaving.busy}
+            onClick={() => leaving.run(signOut)}
+          >
             Sign out
           </button>
         </div>

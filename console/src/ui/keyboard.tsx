@@ -24,7 +24,8 @@ const HELP: Record<string, [keys: string[], action: string][]> = {
 };
 
 function isForText(event: KeyboardEvent): boolean {
-  const typing = event.target instanceof Element && event.target.closest("input, select, textarea, dialog");
+  const typing =
+    event.target instanceof Element && event.target.closest("input, select, textarea, dialog");
   return Boolean(typing) || event.ctrlKey || event.metaKey || event.altKey;
 }
 
@@ -37,7 +38,8 @@ export function Keyboard() {
       const destination = event.timeStamp < sequenceEnds ? AFTER_G[event.key] : undefined;
       sequenceEnds = event.key === "g" ? event.timeStamp + SEQUENCE_MS : 0;
       if (destination) navigate(destination);
-      else if (event.key === "/") document.querySelector<HTMLElement>("main input[type=search]")?.focus();
+      else if (event.key === "/")
+        document.querySelector<HTMLElement>("main input[type=search]")?.focus();
       else if (event.key === "t") toggleTheme();
       else if (event.key === "?") dialog.current?.showModal();
       else return;
@@ -49,7 +51,13 @@ export function Keyboard() {
 
   return (
     <>
-      <button type="button" class="quiet keys-button" aria-label="Keyboard help" title="Keyboard help" onClick={() => dialog.current?.showModal()}>
+      <button
+        type="button"
+        class="quiet keys-button"
+        aria-label="Keyboard help"
+        title="Keyboard help"
+        onClick={() => dialog.current?.showModal()}
+      >
         ?
       </button>
       <dialog ref={dialog} class="keys" aria-label="Keyboard">

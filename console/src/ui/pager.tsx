@@ -38,7 +38,8 @@ export function Pager({ page }: { page: Page<unknown> }) {
   return (
     <div class="pager">
       <span class="muted">
-        {formatCount(before + 1)}–{formatCount(before + page.rows.length)} of {formatCount(page.total)}
+        {formatCount(before + 1)}–{formatCount(before + page.rows.length)} of{" "}
+        {formatCount(page.total)}
       </span>
       {step("First", 1)}
       {step("Previous", page.number - 1)}

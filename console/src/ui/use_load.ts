@@ -38,7 +38,8 @@ export function useLoad<T>(
     };
     function poll() {
       if (!document.hidden) void run();
-      else document.addEventListener("visibilitychange", poll, { once: true, signal: abort.signal });
+      else
+        document.addEventListener("visibilitychange", poll, { once: true, signal: abort.signal });
     }
     async function run() {
       try {
