@@ -1,3 +1,63 @@
+// A session: what was recorded, how far it has come, and its profile.
+import type { Session } from "../api/sessions";
+import { SessionProgress } from "../pages/session_progress";
+import { href, useRoute } from "../route";
+import { Empty, Failure, Loading } from "../ui/states";
+import { ProfileView } from "./profile_view";
+import { SessionHeader } from "./session_header";
+import { useSession } from "./use_session";
+import { viewOf } from "./view";
+import "./profile.css";
+
+function NoWindows({ session }: { session: Session }) {
+  if (!session.ended) {
+    return (
+      <Empty title={session.state === "pending" ? "Waiting for agents to start" : "Recording"}>
+        The flame graph appears with the first window, at most 10 seconds into the recording, and grows
+        with each one after it. The session goes on if you leave this page.
+      </Empty>
+    );
+  }
+  return (
+    <Empty title={session.failed ? "This session has no result" : "Nothing was recorded"}>
+      {session.reason !== "" && <p>{session.reason}</p>}
+      <p>
+        Each agent gives its reason above. Check in the <a href={href("/fleet")}>fleet</a> that the agents
+        are online and the process is running, and then start another session.
+      </p>
+    </Empty>
+  );
+}
+
+function Page({ id }: { id: string }) {
+  const view = viewOf(useRoute().params);
+  const { data, error, reload } = useSession(id);
+  if (error?.status === 404) {
+    return (
+      <Empty title="No such session">
+        The link may be wrong, or retention has deleted the session. Look for it in the{" "}
+        <a href={href("/sessions")}>history</a>.
+      </Empty>
+    );
+  }
+  if (!data) return error ? <Failure error={error} retry={reload} /> : <Loading />;
+  const { session } = data;
+  const hasResult = session.counts.windows > 0 || session.import !== null;
+  return (
+    <>
+      <SessionHeader session={session} view={hasResult ? view : undefined} />
+      {error && <Failure error={error} retry={reload} />}
+      <SessionProgress session={session} reload={reload} />
+      {hasResult ? <ProfileView followed={data} view={view} reload={reload} /> : <NoWindows session={session} />}
+    </>
+  );
+}
+
 export function SessionPage({ id }: { id: string }) {
-  return <div class="page">{id}</div>;
+  // With the key, nothing of one session is shown for the next.
+  return (
+    <div class="page profile-page">
+      <Page key={id} id={id} />
+    </div>
+  );
 }

@@ -1,0 +1,143 @@
+// A session's result: the controls, the quality strip, the flame graph and the tables beside it.
+import { get } from "../api/client";
+import { type Session, sessionPath } from "../api/sessions";
+import { type Flame, kindOf, nodeAt, ROOT } from "../flame/flame";
+import { FlameGraph } from "../flame/flame_graph";
+import { href, setParams } from "../route";
+import { QualityStrip } from "../table/quality_strip";
+import { TopTable } from "../table/top_table";
+import { Empty, Failure, Loading } from "../ui/states";
+import { Calls, pickFunction } from "./calls";
+import { CompareMenu, Comparison, useBaseSession } from "./compare";
+import { Filters } from "./filters";
+import { GraphControls } from "./graph_controls";
+import { Groups } from "./groups";
+import type { LabelsAnswer } from "./labels";
+import { OtherPanel } from "./other_panel";
+import { Timeline } from "./timeline";
+import { useAnswer } from "./use_answer";
+import { type Result, useResult } from "./use_result";
+import type { Followed } from "./use_session";
+import { formatZoom, isFiltered, type View } from "./view";
+
+function agentsMissing(session: Session | undefined): number | undefined {
+  return session && !session.import ? session.counts.unanswered : undefined;
+}
+
+function Quality({ result, session, base }: { result: Result; session: Session; base: Session | undefined }) {
+  if ("tree" in result) {
+    const { quality, total, unit, exact } = result.top;
+    return <QualityStrip {...{ quality, total, unit, exact }} agentsMissing={agentsMissing(session)} />;
+  }
+  const { diff } = result;
+  const sides = [
+    { name: "This session", side: diff.new, of: session },
+    { name: "Base", side: diff.base, of: base },
+  ];
+  return (
+    <div class="profile-sides">
+      {sides.map(({ name, side: { quality, total, uncertainty }, of }) => [
+        <span key={name} class="muted">
+          {name}
+        </span>,
+        <QualityStrip key={`${name} strip`} {...{ quality, total }} unit={diff.unit} exact={uncertainty === 0} agentsMissing={agentsMissing(of)} />,
+      ])}
+    </div>
+  );
+}
+
+/** An `[other]` has nothing to zoom into, so its parent is zoomed and it is explained. */
+function zoomTo(flame: Flame, path: string[]) {
+  const isOther = kindOf(flame, nodeAt(flame, path)) === "other";
+  setParams({ zoom: formatZoom(isOther ? path.slice(0, -1) : path), other: isOther ? "true" : undefined });
+}
+
+function NoSamples({ session, view }: { session: Session; view: View }) {
+  if (isFiltered(view)) {
+    return <Empty title="No samples match">Loosen the filter or the range of time, or clear the filters.</Empty>;
+  }
+  return (
+    <Empty title={session.ended ? "No samples" : "No samples yet"}>
+      {session.kind === "cpu"
+        ? "The target was idle, or no process matched. To see where it waits, record the kind offcpu or wall."
+        : "Nothing of this kind happened in the target. Try a longer recording, under load."}
+    </Empty>
+  );
+}
+
+interface ProfileViewProps {
+  followed: Followed;
+  view: View;
+  /** Asks for the session again. */
+  reload: () => void;
+}
+
+export function ProfileView({ followed, view, reload }: ProfileViewProps) {
+  const { session, revision } = followed;
+  const { id } = session;
+  const { whole, detail, flame, settled } = useResult(id, view, revision);
+  const labels = useAnswer((signal) => get<LabelsAnswer>(`${sessionPath(id)}/labels`, {}, signal), id, revision);
+  const base = useBaseSession(view.base);
+  // An answer to an earlier view is dimmed while the next loads, and goes if that fails.
+  const result = whole.error && whole.stale ? undefined : whole.data;
+  const diff = result && "diff" in result && !whole.stale ? result.diff : undefined;
+  const trouble = [whole, detail, labels].find(({ error }) => error);
+  const isEmpty = flame?.width[ROOT] === 0;
+  return (
+    <>
+      <div class="profile-controls">
+        <Filters view={view} labels={labels.data} />
+        <CompareMenu session={session} />
+      </div>
+      {view.base !== "" && <Comparison view={view} base={base} diff={diff} />}
+      {view.base === "" && !session.import && <Timeline id={id} view={view} revision={revision} />}
+      {trouble?.error && <Failure error={trouble.error} retry={trouble.reload} />}
+      {!result && whole.error?.status === 400 && (
+        <p>
+          Correct it above, or <a href={href(`/sessions/${id}`)}>reset the view</a>.
+        </p>
+      )}
+      {!result && !whole.error && <Loading />}
+      {result && flame && (
+        <div class="profile-result" aria-busy={whole.stale}>
+          <Quality result={result} session={session} base={base} />
+          {isEmpty && <NoSamples session={session} view={view} />}
+          {!isEmpty && (
+            <div class="profile-columns">
+              <div class="profile-graph">
+                <GraphControls view={view} labels={labels.data} />
+                {settled && flame.depth[nodeAt(flame, view.zoom)] !== view.zoom.length && (
+                  <p class="muted">This view lacks the frame that was zoomed, so it shows the nearest one above.</p>
+                )}
+                <FlameGraph
+                  flame={flame}
+                  zoom={view.zoom}
+                  onZoom={(path) => {
+                    zoomTo(flame, path);
+                  }}
+                  search={view.search}
+                  colorBy={view.color}
+                />
+              </div>
+              <div class={view.picked === "" ? "profile-tables" : "profile-tables with-calls"}>
+                {view.other && <OtherPanel key={formatZoom(view.zoom)} followed={followed} view={view} flame={flame} reload={reload} />}
+                {"top" in result && <Groups top={result.top} view={view} />}
+                <TopTable
+                  top={"top" in result ? result.top : result.diff}
+                  search={view.search}
+                  sort={view.sort}
+                  onSort={(sort) => {
+                    setParams({ sort }, { replace: true });
+                  }}
+                  onPick={pickFunction}
+                  picked={view.picked}
+                />
+                {view.picked !== "" && <Calls id={id} view={view} revision={revision} />}
+              </div>
+            </div>
+          )}
+        </div>
+      )}
+    </>
+  );
+}
