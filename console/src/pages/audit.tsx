@@ -3,11 +3,10 @@ import { listAudit, type AuditEntry } from "../api/tokens";
 import { formatTime } from "../format";
 import { href } from "../route";
 import { Badge } from "../ui/badge";
-import { useCan } from "../ui/role";
 import { Empty } from "../ui/states";
 import { useLoad } from "../ui/use_load";
 import { TextField, useUrlForm } from "./form_fields";
-import { ListTable, Loaded, NeedsAdmin, Pager } from "./list_parts";
+import { ListTable, Loaded, PageLinks } from "./list_parts";
 import { useSettled } from "./use_settled";
 
 const COLUMNS = ["Action", "Outcome", "Time", "Who", "Object", "Request"];
@@ -55,14 +54,14 @@ function EntryRow({ entry }: { entry: AuditEntry }) {
           <span class="mono">{link ? <a href={link}>{entry.object}</a> : entry.object}</span>
         )}
       </td>
-      <td class="summary" data-label="Request">
+      <td data-label="Request">
         {entry.summary && <span class="mono muted">{entry.summary}</span>}
       </td>
     </tr>
   );
 }
 
-function Audit() {
+export function AuditPage() {
   const form = useUrlForm();
   const { action, token, object, since, until, cursor } = form.fields;
   const filter = useSettled({ action, token, object, since, until });
@@ -71,15 +70,15 @@ function Audit() {
     [filter, cursor],
   );
   return (
-    <>
+    <div class="page stack">
       <div class="title-row">
         <h1>Audit log</h1>
         <button type="button" onClick={load.reload}>
           Refresh
         </button>
       </div>
-      <div class="form-row filters" role="search">
-        <TextField form={form} name="action" label="Action" placeholder="session, token.revoke" />
+      <div class="form-row" role="search">
+        <TextField form={form} name="action" label="Action" placeholder="Such as session" />
         <TextField form={form} name="token" label="Token" placeholder="Name or id" />
         <TextField form={form} name="object" label="Object" placeholder="Id" />
         <TextField form={form} name="since" label="Since" placeholder="-1d, or RFC 3339" />
@@ -100,18 +99,10 @@ function Audit() {
                 ))}
               </ListTable>
             )}
-            <Pager next={next} />
+            <PageLinks next={next} />
           </>
         )}
       </Loaded>
-    </>
-  );
-}
-
-export function AuditPage() {
-  return (
-    <div class="page stack">
-      {useCan("admin") ? <Audit /> : <NeedsAdmin what="the audit log" />}
     </div>
   );
 }

@@ -3,7 +3,7 @@ import type { ComponentChildren } from "preact";
 import type { ApiError } from "../api/client";
 import { formatAgo, formatTime } from "../format";
 import { href, useRoute } from "../route";
-import { Empty, Failure, Loading } from "../ui/states";
+import { Failure, Loading } from "../ui/states";
 import "./forms.css";
 
 interface LoadedProps<T> {
@@ -44,7 +44,7 @@ export function ListTable({ label, columns, children }: TableProps) {
 }
 
 /** The cursor is in the URL, so the browser's Back goes to the page before. */
-export function Pager({ next }: { next: string | null }) {
+export function PageLinks({ next }: { next: string | null }) {
   const { path, params } = useRoute();
   const link = (cursor?: string) =>
     href(`/${path.join("/")}`, { ...Object.fromEntries(params), cursor });
@@ -53,7 +53,7 @@ export function Pager({ next }: { next: string | null }) {
     scrollTo(0, 0);
   };
   return (
-    <nav class="pager" aria-label="Pages" onClick={toTop}>
+    <nav class="page-links" aria-label="Pages" onClick={toTop}>
       {params.has("cursor") && <a href={link()}>First page</a>}
       {next !== null && <a href={link(next)}>Next page</a>}
     </nav>
@@ -65,11 +65,5 @@ export function Ago({ time }: { time: string }) {
     <time class="unbroken" dateTime={time} title={formatTime(time)}>
       {formatAgo(time)}
     </time>
-  );
-}
-
-export function NeedsAdmin({ what }: { what: string }) {
-  return (
-    <Empty title={`Only an admin can see ${what}`}>Sign out, and in with an admin's token.</Empty>
   );
 }

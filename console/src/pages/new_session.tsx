@@ -1,9 +1,7 @@
 // The form that starts a session. All of its state is in the URL, so a link is a prepared request.
 import { startSession } from "../api/sessions";
-import { href, navigate } from "../route";
+import { navigate } from "../route";
 import { CopyBlock } from "../ui/copy";
-import { useCan } from "../ui/role";
-import { Empty } from "../ui/states";
 import { TextField, useUrlForm } from "./form_fields";
 import { sessionRequestOf } from "./form_request";
 import { cliCommand, curlCommand } from "./new_session_commands";
@@ -86,14 +84,7 @@ export function NewSessionPage() {
   return (
     <div class="page stack">
       <h1>New session</h1>
-      {useCan("operator") ? (
-        <NewSession />
-      ) : (
-        <Empty title="Starting a session takes an operator">
-          Ask an admin for an operator's token, or read the{" "}
-          <a href={href("/sessions")}>sessions so far</a>.
-        </Empty>
-      )}
+      <NewSession />
     </div>
   );
 }

@@ -48,9 +48,11 @@ function Prospects({ runs, matched }: { runs: Prospect[]; matched: number }) {
           ))}
         {runs.length > ROWS && <li class="muted">and {countOf(runs.length - ROWS, "other")}</li>}
       </ul>
-      {groups[0]?.some((run) => !run.online) && (
-        <p class="muted">To wait for offline agents, set an expiry under More options.</p>
-      )}
+      <p class="muted">
+        {groups[0]?.some((run) => !run.online) &&
+          "To wait for offline agents, set an expiry under More options. "}
+        An agent's own policy can still refuse.
+      </p>
     </>
   );
 }

@@ -8,7 +8,7 @@ import { Empty } from "../ui/states";
 import { useLoad } from "../ui/use_load";
 import { Confirm } from "./confirm";
 import { ListTable, Loaded } from "./list_parts";
-import { PlanCard } from "./plans_detail";
+import { PlanCard, POLL_MS } from "./plans_detail";
 import { PlanForm } from "./plans_form";
 import { coverageText, PLAN_TONES, timingText, whenText } from "./plans_text";
 import { recordingText, targetText } from "./session_text";
@@ -62,14 +62,14 @@ function PlanCells({ kind, plan }: { kind: PlanKind; plan: Plan }) {
   );
 }
 
-function Plans({ kind }: { kind: PlanKind }) {
+export function PlansPage({ kind }: { kind: PlanKind }) {
   const chosen = useRoute().params.get("plan");
   const canChange = useCan("operator");
   const [creating, setCreating] = useState(false);
   const [doomed, setDoomed] = useState<Plan>();
   const [changes, setChanges] = useState(0);
   const changing = useAction();
-  const load = useLoad((signal) => listPlans(kind, signal), [kind, changes], { pollMs: 5000 });
+  const load = useLoad((signal) => listPlans(kind, signal), [kind, changes], { pollMs: POLL_MS });
   const { title, purpose } = WORDS[kind];
   const changed = () => {
     setChanges((count) => count + 1);
@@ -165,8 +165,4 @@ function Plans({ kind }: { kind: PlanKind }) {
       )}
     </div>
   );
-}
-
-export function PlansPage({ kind }: { kind: PlanKind }) {
-  return <Plans key={kind} kind={kind} />;
 }

@@ -7,6 +7,9 @@ import { Ago, Loaded } from "./list_parts";
 import { coverageText, PLAN_TONES, whenText } from "./plans_text";
 import { outcomeOf, recordingText, targetText } from "./session_text";
 
+/** The list polls in step with the card, so that the two agree. */
+export const POLL_MS = 3000;
+
 function Problems({ plan }: { plan: PlanDetail }) {
   const unlisted = plan.coverage.unable - plan.problems.length;
   return (
@@ -71,7 +74,7 @@ function LatestSessions({ plan }: { plan: PlanDetail }) {
 /** `changes` counts what was done to plans on this page, each of which loads it anew. */
 export function PlanCard({ kind, id, changes }: { kind: PlanKind; id: string; changes: number }) {
   const load = useLoad((signal) => getPlan(kind, id, signal), [kind, id, changes], {
-    pollMs: 3000,
+    pollMs: POLL_MS,
   });
   return (
     <section class="card stack" aria-label={`The chosen ${kind}`}>

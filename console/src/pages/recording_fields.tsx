@@ -59,7 +59,6 @@ export function RecordingFields({ form, needsAgents, children }: Props) {
           form={form}
           name="agents"
           label="Agents"
-          placeholder="region=eu"
           hint="A selector such as region=eu,role!=db or agent=web-1, or * for all"
           required={needsAgents}
           wide

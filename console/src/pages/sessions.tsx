@@ -7,7 +7,7 @@ import { useCan } from "../ui/role";
 import { Empty } from "../ui/states";
 import { useLoad } from "../ui/use_load";
 import { ChoiceField, TextField, useUrlForm } from "./form_fields";
-import { Ago, ListTable, Loaded, Pager } from "./list_parts";
+import { Ago, ListTable, Loaded, PageLinks } from "./list_parts";
 import { countOf, outcomeOf, recordingText, targetText } from "./session_text";
 import { ImportButton } from "./sessions_import";
 import { ActionError, useAction } from "./use_action";
@@ -65,7 +65,7 @@ function SessionRow({ session }: { session: Session }) {
           <span class="mono">{session.id}</span>
         </small>
       </td>
-      <td class="explained">
+      <td>
         <Badge tone={outcome.tone}>{outcome.text}</Badge>
         {session.ended && session.reason && <small>{session.reason}</small>}
       </td>
@@ -125,7 +125,7 @@ export function SessionsPage() {
         {canStart && <ImportButton action={importing} />}
       </div>
       <ActionError action={importing} failed="The file was not imported" />
-      <div class="form-row filters" role="search">
+      <div class="form-row" role="search">
         <ChoiceField form={form} name="state" label="State" choices={STATES} />
         <ChoiceField form={form} name="origin" label="Origin" choices={ORIGINS} />
         <TextField form={form} name="agent" label="Agent" placeholder="Name or id" />
@@ -143,7 +143,7 @@ export function SessionsPage() {
                 ))}
               </ListTable>
             )}
-            <Pager next={next} />
+            <PageLinks next={next} />
           </>
         )}
       </Loaded>

@@ -5,10 +5,10 @@ import { formatTime } from "../format";
 import { href, useRoute } from "../route";
 import { Badge, Labels } from "../ui/badge";
 import { CopyBlock } from "../ui/copy";
-import { IdentityContext, useCan } from "../ui/role";
+import { IdentityContext } from "../ui/role";
 import { useLoad } from "../ui/use_load";
 import { Confirm } from "./confirm";
-import { Ago, ListTable, Loaded, NeedsAdmin, Pager } from "./list_parts";
+import { Ago, ListTable, Loaded, PageLinks } from "./list_parts";
 import { TokenForm } from "./tokens_form";
 
 const COLUMNS = ["Name", "State", "Role", "Created", "Last used", "Expires", ""];
@@ -106,7 +106,7 @@ function Secret({ token, onDone }: { token: NewToken; onDone: () => void }) {
   );
 }
 
-function Tokens() {
+export function TokensPage() {
   const cursor = useRoute().params.get("cursor") ?? undefined;
   const load = useLoad((signal) => listTokens(cursor, signal), [cursor]);
   const ownId = useContext(IdentityContext)?.id;
@@ -122,7 +122,7 @@ function Tokens() {
     show();
   };
   return (
-    <>
+    <div class="page stack">
       <div class="title-row">
         <h1>Tokens</h1>
         {!creating && !created && (
@@ -153,7 +153,7 @@ function Tokens() {
                 />
               ))}
             </ListTable>
-            <Pager next={next} />
+            <PageLinks next={next} />
           </>
         )}
       </Loaded>
@@ -167,12 +167,6 @@ function Tokens() {
           }}
         />
       )}
-    </>
-  );
-}
-
-export function TokensPage() {
-  return (
-    <div class="page stack">{useCan("admin") ? <Tokens /> : <NeedsAdmin what="tokens" />}</div>
+    </div>
   );
 }
