@@ -34,8 +34,9 @@ const KINDS = new Map<string, LegendEntry>([
 ]);
 const UNKNOWN_KIND: LegendEntry = { ink: "rest", text: "Unknown kind" };
 const MORE_BINARIES: LegendEntry = { ink: "rest", text: "Other binaries" };
+const MORE_PACKAGES: LegendEntry = { ink: "rest", text: "Other packages" };
 
-export function baseName(path: string): string {
+function baseName(path: string): string {
   return path.slice(path.lastIndexOf("/") + 1);
 }
 
@@ -47,24 +48,31 @@ function markers(flame: Flame): LegendEntry[] {
   return entries.filter(({ ink }) => flame.kinds.includes(ink));
 }
 
-/** The entry of each module. Those that cover most of the graph get inks of their own. */
-function binaryEntries(flame: Flame): LegendEntry[] {
-  const { modules = [""], functions } = flame.sources ?? {};
-  const areas = new Float64Array(modules.length);
-  const counts = flame.kinds.map((kind) => kind !== "kernel" && !NOT_CODE.has(kind));
-  for (let node = 1; node < flame.size; node++) {
-    const row = flame.func[node]!;
-    if (counts[row]) areas[functions?.module[row] ?? 0]! += flame.width[node]!;
-  }
-  const byName = new Map<string, LegendEntry>();
-  const entries = modules.map(() => MORE_BINARIES);
-  for (const module of [...modules.keys()].sort((a, b) => areas[b]! - areas[a]!)) {
-    const text = baseName(modules[module]!) || "Unknown binary";
-    const ink = BINARY_INKS[byName.size];
-    if (ink && !byName.has(text)) byName.set(text, { ink, text });
-    entries[module] = byName.get(text) ?? MORE_BINARIES;
-  }
-  return entries;
+/** Imports often name no binaries. A Go package or a namespace then tells their code apart. */
+function packageOf(name: string): string {
+  const prefix = /^(?:[\w.~-]+\/)*([\w-]+(?:\.|::))(?!so\b|isra|part|constprop|cold)/.exec(name)?.[1];
+  return prefix ? `${prefix}*` : "Unknown binary";
+}
+
+/** The entry of each function. The binaries that cover most of the graph get inks of their own. */
+function binaryEntries(flame: Flame): (LegendEntry | undefined)[] {
+  const areas = new Float64Array(flame.names.length);
+  for (let node = 1; node < flame.size; node++) areas[flame.func[node]!]! += flame.width[node]!;
+  const modules = flame.sources?.modules.map(baseName) ?? [];
+  const anyNamed = modules.some(Boolean);
+  const binaries = new Map<string, { area: number; entry: LegendEntry }>();
+  const binaryOfRow = flame.kinds.map((kind, row) => {
+    if (kind === "kernel" || NOT_CODE.has(kind)) return undefined;
+    const module = modules[flame.sources?.functions.module[row] ?? 0];
+    const text = module || (anyNamed ? "Unknown binary" : packageOf(flame.names[row]!));
+    let binary = binaries.get(text);
+    if (!binary) binaries.set(text, (binary = { area: 0, entry: anyNamed ? MORE_BINARIES : MORE_PACKAGES }));
+    binary.area += areas[row]!;
+    return binary;
+  });
+  const largest = [...binaries].sort(([, a], [, b]) => b.area - a.area).slice(0, BINARY_INKS.length);
+  largest.forEach(([text, binary], rank) => (binary.entry = { ink: BINARY_INKS[rank]!, text }));
+  return binaryOfRow.map((binary) => binary?.entry);
 }
 
 function byFunction(flame: Flame, colorBy: ColorBy): Coloring {
@@ -73,8 +81,7 @@ function byFunction(flame: Flame, colorBy: ColorBy): Coloring {
   const inks = flame.kinds.map((kind, row) => {
     const fixed = NOT_CODE.get(kind);
     if (fixed) return fixed;
-    const binary = kind === "kernel" ? undefined : binaries?.[flame.sources?.functions.module[row] ?? 0];
-    const entry = binary ?? KINDS.get(kind) ?? UNKNOWN_KIND;
+    const entry = binaries?.[row] ?? KINDS.get(kind) ?? UNKNOWN_KIND;
     used.add(entry);
     return entry.ink;
   });

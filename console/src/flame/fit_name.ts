@@ -32,6 +32,7 @@ const STEPS: ((name: string) => string)[] = [
   withoutBrackets,
   (name) => name.split("::").slice(-2).join("::"),
   (name) => name.split("::").at(-1)!,
+  (name) => name.replace(/^[\w-]+\.\(\*?([^)]+)\)\./, "$1."),
 ];
 
 export function fitName(name: string, room: number, measure: Measure): string {

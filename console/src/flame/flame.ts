@@ -136,6 +136,7 @@ export function nodeAt(flame: Flame, path: readonly string[]): number {
   return heaviest(flame, found);
 }
 
+/** NONE if there are no nodes. */
 export function heaviest(flame: Flame, nodes: readonly number[]): number {
   return nodes.reduce((best, n) => (best === NONE || flame.width[n]! > flame.width[best]! ? n : best), NONE);
 }

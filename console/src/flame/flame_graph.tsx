@@ -29,7 +29,8 @@ export interface FlameGraphProps {
   onSelect?: ((node: NodeInfo) => void) | undefined;
 }
 
-const ANCESTORS_IN_VIEW = 4;
+// The most of the view that a zoomed frame's ancestors take.
+const ANCESTORS_SHARE = 0.35;
 const HINT = "Click to zoom. Arrow keys move, Enter zooms, Escape resets, and n finds the next match.";
 
 function Legend({ entries }: { entries: LegendEntry[] }) {
@@ -83,9 +84,11 @@ export function FlameGraph(props: FlameGraphProps) {
   const [pointer, setPointer] = useState<{ x: number; y: number; clientX: number; clientY: number }>();
 
   const zoomDepth = flame.depth[zoomed]!;
+  const measured = width > 0;
   useLayoutEffect(() => {
-    view.current!.scrollTop = (zoomDepth - ANCESTORS_IN_VIEW) * ROW_HEIGHT;
-  }, [zoomKey, zoomDepth]);
+    const ancestors = Math.floor((view.current!.clientHeight * ANCESTORS_SHARE) / ROW_HEIGHT);
+    view.current!.scrollTop = (zoomDepth - ancestors) * ROW_HEIGHT;
+  }, [zoomKey, zoomDepth, measured]);
   const canvas = useCanvas(view, scene, width);
 
   const share = matches?.share ?? 0;

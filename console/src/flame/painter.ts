@@ -14,7 +14,7 @@ export interface Scene {
 }
 
 const PADDING = 4;
-const NARROWEST_NAMED = 26;
+const NARROWEST_NAMED = 36;
 const DIMMED = 0.22;
 const ANCESTOR = 0.55;
 const CROWD = 0.45;
@@ -71,20 +71,23 @@ export class Painter {
     const gap = Math.max(1, Math.floor(ratio));
     const height = Math.round(ROW_HEIGHT * ratio) - gap;
     const strength = row < flame.depth[zoomed]! ? ANCESTOR : 1;
+    const crowdFill = this.fills.get("rest")!;
     const named: [text: string, x: number, dimmed: boolean][] = [];
-    let [lastFill, lastAlpha]: [unknown, number] = [undefined, NaN];
+    let lastFill;
+    let lastAlpha;
     for (const { node, left, right, crowdEnd } of rows[row]!) {
       const x = Math.round(left * ratio);
       let width = Math.round(right * ratio) - x;
-      let fill = this.fills.get(coloring.inkOf(node))!;
+      let fill;
       let alpha = strength;
       if (crowdEnd !== NONE) {
         // A match must show, however narrow it is.
         const hidesMatch = matches?.within.subarray(node, crowdEnd).includes(1);
         if (hidesMatch) width = Math.max(width, gap);
-        fill = hidesMatch ? this.accent : this.fills.get("rest")!;
+        fill = hidesMatch ? this.accent : crowdFill;
         alpha = hidesMatch ? 1 : matches ? DIMMED : CROWD;
       } else {
+        fill = this.fills.get(coloring.inkOf(node))!;
         const dimmed = !!matches && (node === ROOT || !matches.functions[flame.func[node]!]);
         if (matches) alpha = dimmed ? DIMMED : 1;
         if (right - left >= NARROWEST_NAMED) {

@@ -24,14 +24,15 @@ const SERIOUS_SHARE = 0.05;
 
 const toneOf = (share: number) => (share >= SERIOUS_SHARE ? "danger" : "warn");
 
-function truncatedItem({ quality, total, exact }: QualityFacts): QualityItem {
+function truncatedItem({ quality, total, exact }: QualityFacts, knows: boolean): QualityItem {
   const term = "Truncated";
   const meaning = "Weight under [other], where light calls were cut from the tree. It still counts in its callers.";
   if (quality.truncated > 0) {
     return { term, meaning, text: formatPercent(quality.truncated / (total || quality.truncated)), tone: "warn" };
   }
   if (!exact) return { term, meaning, text: "weights are lower bounds", tone: "warn" };
-  return { term, meaning, text: "none", tone: "plain" };
+  if (knows) return { term, meaning, text: "none", tone: "plain" };
+  return { term, meaning: `${meaning} Sonde cut nothing, but an import may have been cut before.`, text: "unknown", tone: "unknown" };
 }
 
 export function qualityItems(facts: QualityFacts): QualityItem[] {
@@ -60,7 +61,7 @@ export function qualityItems(facts: QualityFacts): QualityItem[] {
     flaw("Samples lost", quality.lost, "Samples that were due, but are not in the profile.", quality.samples + quality.lost),
     flaw("Incomplete", reasons.reduce((sum, [, count]) => sum + count, 0), `Samples whose outer callers are unknown.${why}`),
     flaw("Unnamed", quality.unnamed, "Samples whose innermost function has no name. Debug symbols would name it."),
-    truncatedItem(facts),
+    truncatedItem(facts, knows),
   );
   if (quality.labels_clipped > 0) {
     items.push(flaw("Labels clipped", quality.labels_clipped, "Samples with a label that was shortened or left out."));

@@ -86,10 +86,10 @@ export function TopTable({ top, search, sort, onSort, onPick, picked }: TopTable
         onScroll={(event) => setFirstInView(Math.floor(event.currentTarget.scrollTop / ROW_HEIGHT))}
       >
         <div role="row" class="top-row top-head" aria-rowindex={1}>
-          <Heading column="name" title="Function" order={order} onSort={onSort} />
           {columns.map(({ key, title }) => (
             <Heading key={key} column={key} title={title} order={order} onSort={onSort} />
           ))}
+          <Heading column="name" title="Function" order={order} onSort={onSort} />
         </div>
         <div
           role="rowgroup"
@@ -100,15 +100,15 @@ export function TopTable({ top, search, sort, onSort, onPick, picked }: TopTable
             const { name, kind } = top.functions[row]!;
             return (
               <div key={row} role="row" class={name === picked ? "top-row picked" : "top-row"} aria-rowindex={first + at + 2}>
+                {columns.map((column, index) => (
+                  <WeightCell key={column.key} column={column} row={row} largest={largest[index]!} />
+                ))}
                 <div role="cell" class="top-name">
                   <button type="button" title={name} onClick={() => onPick(name)}>
                     {name}
                   </button>
                   {TAGGED_KINDS.includes(kind) && <span class="top-kind">{kind}</span>}
                 </div>
-                {columns.map((column, index) => (
-                  <WeightCell key={column.key} column={column} row={row} largest={largest[index]!} />
-                ))}
               </div>
             );
           })}
