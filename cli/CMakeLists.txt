@@ -4,7 +4,8 @@ find_package(Boost 1.81 REQUIRED COMPONENTS json)
 set(shared input.cc output.cc progress.cc recording_flags.cc view_flags.cc)
 sonde_library(sonde_cli
   SOURCES ${shared}
-  PUBLIC sonde_command_line sonde_profile sonde_recording_options)
+  PUBLIC sonde_command_line sonde_profile sonde_recording_options
+  PRIVATE sonde_console)
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
 list(REMOVE_ITEM sources ${shared})

@@ -8,6 +8,7 @@ namespace sonde {
 void AddRecordCommand(Command& sonde);
 void AddDoctorCommand(Command& sonde);
 void AddTopCommand(Command& sonde);
+void AddViewCommand(Command& sonde);
 void AddConvertCommand(Command& sonde);
 void AddDiffCommand(Command& sonde);
 void AddCheckCommand(Command& sonde);
@@ -16,6 +17,7 @@ void AddRevokeAgentCommand(Command& agents);
 void AddSessionCommand(Command& sonde);
 void AddImportCommand(Command& sonde);
 void AddQueryCommand(Command& sonde);
+void AddConsoleCommand(Command& sonde);
 void AddScheduleCommand(Command& sonde);
 void AddTriggerCommand(Command& sonde);
 void AddSpoolCommand(Command& sonde);

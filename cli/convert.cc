@@ -15,7 +15,7 @@ struct ConvertFlags {
 Result<int> RunConvert(const ConvertFlags& flags) {
   SONDE_ASSIGN(const Output output, Output::Prepare(flags.output));
   SONDE_ASSIGN(const Profile profile, ReadProfiles(flags.files, flags.folded_unit));
-  SONDE_TRY(output.Write(profile));
+  SONDE_TRY(output.Write(profile, TitleOfFiles(flags.files)));
   return kExitSuccess;
 }
 

@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
   sonde::CommandLine line("sonde", "Shows where programs spend their time, here or on a fleet.");
   sonde::AddRecordCommand(line.root());
   sonde::AddTopCommand(line.root());
+  sonde::AddViewCommand(line.root());
   sonde::AddConvertCommand(line.root());
   sonde::AddDiffCommand(line.root());
   sonde::AddCheckCommand(line.root());
@@ -14,6 +15,7 @@ int main(int argc, char** argv) {
   sonde::AddSessionCommand(line.root());
   sonde::AddImportCommand(line.root());
   sonde::AddQueryCommand(line.root());
+  sonde::AddConsoleCommand(line.root());
   sonde::AddScheduleCommand(line.root());
   sonde::AddTriggerCommand(line.root());
   sonde::AddSpoolCommand(line.root());

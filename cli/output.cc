@@ -9,6 +9,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "console/profile_page.h"
+#include "profile/filter.h"
 
 namespace sonde {
 namespace {
@@ -55,6 +57,12 @@ void PrintQuality(const Profile& whole, const View& view, const Profile& shown) 
   }
 }
 
+std::string TitleOfFiles(const std::vector<std::string>& paths) {
+  const std::string& first = paths.front();
+  const std::string name = first == "-" ? "Profile" : first.substr(first.rfind('/') + 1);
+  return paths.size() == 1 ? name : fmt::format("{} and {} more", name, paths.size() - 1);
+}
+
 Result<Output> Output::Prepare(const OutputFlags& flags) {
   if (flags.path == "") return Fail(ErrorKind::kInvalid, "-o needs a file name, or -");
   Output output;
@@ -64,15 +72,20 @@ Result<Output> Output::Prepare(const OutputFlags& flags) {
   if (!output.is_standard_output()) {
     SONDE_TRY(CheckWritable(output.path_));
   } else if (output.format_ != Format::kFolded && isatty(STDOUT_FILENO) != 0) {
-    return Fail(ErrorKind::kInvalid, "{} is binary; redirect standard output, or pass -o FILE",
-                FormatName(output.format_));
+    return Fail(ErrorKind::kInvalid, "{} is {}; redirect standard output, or pass -o FILE",
+                FormatName(output.format_),
+                output.format_ == Format::kHtml ? "for a browser" : "binary");
   }
   return output;
 }
 
-Status Output::Write(const Profile& profile) const {
+Status Output::Write(const Profile& profile, std::string_view title) const {
   SONDE_ASSIGN(const Profile shown, ApplyView(profile, view_));
-  SONDE_ASSIGN(const std::string bytes, RenderApplied(shown, view_, format_));
+  SONDE_ASSIGN(const std::string bytes,
+               format_ == Format::kHtml
+                   ? ProfilePage(Filter(profile, view_.where, view_.call_site), {}, view_,
+                                 title.empty() ? TitleOfFiles({path_}) : title)
+                   : RenderApplied(shown, view_, format_));
   SONDE_TRY(WriteBytes(bytes));
   PrintQuality(profile, view_, shown);
   return {};

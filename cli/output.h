@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/result.h"
 #include "cli/view_flags.h"
@@ -15,6 +16,9 @@ void PrintMessage(std::string_view line);   // To standard error, with a line br
 
 // The quality summary of `shown`, which `view` made of `whole`, and any warnings about the view.
 void PrintQuality(const Profile& whole, const View& view, const Profile& shown);
+
+// A title for the sum of these files, without their folders.
+std::string TitleOfFiles(const std::vector<std::string>& paths);
 
 // The file of -o, or standard output.
 class Output {
@@ -29,8 +33,9 @@ class Output {
   const View& view() const { return view_; }
   Format format() const { return format_; }
 
-  // Applies the view, replaces the file atomically, and prints the quality summary.
-  Status Write(const Profile& profile) const;
+  // Applies the view, replaces the file atomically, and prints the quality summary. Only HTML has
+  // a `title`, which is by default the file's own name.
+  Status Write(const Profile& profile, std::string_view title = {}) const;
 
   // For bytes that are in the right format already.
   Status WriteBytes(std::string_view bytes) const;

@@ -26,7 +26,7 @@ Option& AddOutputFlags(Command& command, OutputFlags* flags) {
   Option& output = command.AddOption("-o,--output", "FILE", &flags->path,
                                      "Where to write the profile; - is standard output");
   command.AddOption("--format", "FORMAT", &flags->format,
-                    "sonde, pprof, folded or speedscope (default: by the file's extension)");
+                    "sonde, pprof, folded, speedscope or html (default: by the file's extension)");
   AddViewFlags(command, &flags->view);
   return output;
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/time_text.h"
+#include "console/profile_page.h"
 #include "controller/api/outline_json.h"
 #include "controller/api/responses.h"
 #include "controller/api/routes.h"
@@ -58,7 +59,7 @@ Result<QueryResult> Run(const Call& call, Scope scope, const Query& query) {
 }
 
 Result<std::string> Render(QueryResult result, View view, Shape shape, Format format,
-                           const TopOptions& options) {
+                           const TopOptions& options, std::string_view title) {
   const View patterns{.focus = view.focus, .ignore = view.ignore, .hide = view.hide};
   for (std::string& warning : ViewWarnings(result.profile, patterns)) {
     result.profile.quality.notes.insert(std::move(warning));
@@ -69,6 +70,9 @@ Result<std::string> Render(QueryResult result, View view, Shape shape, Format fo
                  BoundTree(std::move(result.profile), std::move(result.bounds), view));
     return TreeJson(bounded.shown, bounded.tree, bounded.slack, view.by);
   }
+  if (shape == Shape::kProfile && format == Format::kHtml) {
+    return ProfilePage(std::move(result.profile), std::move(result.bounds), view, title);
+  }
   SONDE_ASSIGN(const Profile shown,
                ApplyView(result.profile, (shape == Shape::kTop ? view.ForTables() : view).Rest()));
   result.profile = {};
@@ -77,20 +81,29 @@ Result<std::string> Render(QueryResult result, View view, Shape shape, Format fo
   return TopJson(top);
 }
 
+std::string TitleOf(const Call& call, Scope scope, const TimeRange& range) {
+  std::string title = scope == Scope::kSession ? "Session " + call.id : "Sessions";
+  if (range.from != WallTime::min()) title += " from " + FormatTime(range.from);
+  if (range.to != WallTime::max()) title += " to " + FormatTime(range.to);
+  return title;
+}
+
 HttpFields CompletenessHeader(bool complete) {
   return {{"Sonde-Complete", complete ? "true" : "false"}};
 }
 
 Status Answer(const Call& call, Scope scope, Shape shape) {
-  Query query{.wants_bounds = shape == Shape::kTree};
+  Query query;
   SONDE_ASSIGN(query.view, ViewOf(call));
   SONDE_ASSIGN(const TopOptions options,
                TopOptions::Parse(call.Query("sort"), call.Query("function")));
   SONDE_ASSIGN(query.range, RangeOf(call, scope));
   SONDE_ASSIGN(const Format format, FormatByName(call.Query("format").value_or("sonde")));
+  query.wants_bounds = shape == Shape::kTree || format == Format::kHtml;
   SONDE_ASSIGN(QueryResult result, Run(call, scope, query));
   HttpFields headers = CompletenessHeader(result.complete);
-  SONDE_ASSIGN(std::string body, Render(std::move(result), query.view, shape, format, options));
+  SONDE_ASSIGN(std::string body, Render(std::move(result), query.view, shape, format, options,
+                                        TitleOf(call, scope, query.range)));
   if (shape != Shape::kProfile) return call.Answer(200, std::move(body), std::move(headers));
   // An agent may have chosen the id.
   std::string name = scope == Scope::kSession ? call.id : "query";

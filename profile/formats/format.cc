@@ -15,7 +15,7 @@ namespace {
 struct Spelling {
   std::string_view name;
   std::string_view extension;
-  std::optional<Format> format;  // Empty for one that cannot be written.
+  Format format;
   std::string_view media_type;
 };
 
@@ -26,28 +26,21 @@ constexpr std::array<Spelling, 6> kSpellings = {{
     {"pprof", ".pprof", Format::kPprof, "application/octet-stream"},
     {"folded", ".folded", Format::kFolded, "text/plain; charset=utf-8"},
     {"speedscope", ".speedscope.json", Format::kSpeedscope, "application/json"},
-    {"html", ".html", std::nullopt, ""},
+    {"html", ".html", Format::kHtml, "text/html; charset=utf-8"},
 }};
 
-Result<Format> FormatOf(const Spelling& spelling) {
-  if (spelling.format) return *spelling.format;
-  return Fail(ErrorKind::kInvalid,
-              "this release cannot write {}; use sonde, pprof, folded or speedscope",
-              spelling.name);
-}
-
 const Spelling& SpellingOf(Format format) {
-  return *std::ranges::find(kSpellings, std::optional(format), &Spelling::format);
+  return *std::ranges::find(kSpellings, format, &Spelling::format);
 }
 
 }  // namespace
 
 Result<Format> FormatByName(std::string_view name) {
   for (const Spelling& spelling : kSpellings) {
-    if (spelling.name == name) return FormatOf(spelling);
+    if (spelling.name == name) return spelling.format;
   }
-  return Fail(ErrorKind::kInvalid, "unknown format {}; use sonde, pprof, folded or speedscope",
-              Quote(name));
+  return Fail(ErrorKind::kInvalid,
+              "unknown format {}; use sonde, pprof, folded, speedscope or html", Quote(name));
 }
 
 Result<Format> FormatByExtension(std::string_view path) {
@@ -56,11 +49,11 @@ Result<Format> FormatByExtension(std::string_view path) {
     if (byte >= 'A' && byte <= 'Z') byte += 'a' - 'A';
   }
   for (const Spelling& spelling : kSpellings) {
-    if (lower.ends_with(spelling.extension)) return FormatOf(spelling);
+    if (lower.ends_with(spelling.extension)) return spelling.format;
   }
   return Fail(ErrorKind::kInvalid,
               "cannot tell the format from the name {}; end it in .sonde, .pb.gz, .pprof, "
-              ".folded or .speedscope.json, or pass --format",
+              ".folded, .speedscope.json or .html, or pass --format",
               Quote(path));
 }
 
@@ -81,6 +74,10 @@ Result<std::string> RenderApplied(const Profile& profile, const View& view, Form
       return WriteFolded(profile, view.by);
     case Format::kSpeedscope:
       return WriteSpeedscope(profile, view.by);
+    case Format::kHtml:
+      return Fail(ErrorKind::kInvalid,
+                  "the SDK cannot write html; write a .sonde file, and then run: sonde convert "
+                  "FILE.sonde -o FILE.html");
     case Format::kSonde:
       break;
   }

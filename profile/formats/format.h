@@ -12,7 +12,7 @@
 
 namespace sonde {
 
-enum class Format { kSonde, kPprof, kFolded, kSpeedscope };
+enum class Format { kSonde, kPprof, kFolded, kSpeedscope, kHtml };
 
 // Errors are ErrorKind::kInvalid, and list the choices.
 Result<Format> FormatByName(std::string_view name);
@@ -22,7 +22,7 @@ std::string_view FormatName(Format format);
 std::string_view FormatExtension(Format format);  // With its dot.
 std::string_view FormatMediaType(Format format);
 
-// Applies `view` and writes what is left.
+// Applies `view` and writes what is left. Both refuse kHtml, which console/profile_page.h writes.
 Result<std::string> Render(const Profile& profile, const View& view, Format format);
 
 // Writes a profile to which `view` has been applied already.

@@ -39,12 +39,13 @@ TEST_CASE("folded text marks kernel frames, escapes separators and puts groups f
         "t=x: y;[incomplete];a:b c d;read_[k] 2\n");
 }
 
-TEST_CASE("formats go by name or extension, and those not written are refused by name") {
+TEST_CASE("formats go by name or extension, and html is left to sonde convert") {
   CHECK(Must(FormatByExtension("a.b/cpu.pb.gz")) == Format::kPprof);
   CHECK(Must(FormatByExtension("CPU.PPROF")) == Format::kPprof);
   CHECK(Must(FormatByName("folded")) == Format::kFolded);
   CHECK(Must(FormatByExtension("a.speedscope.json")) == Format::kSpeedscope);
-  CHECK_THAT(MustFail(FormatByName("html")), Has("cannot write html"));
+  CHECK(Must(FormatByExtension("a.html")) == Format::kHtml);
+  CHECK_THAT(MustFail(Render(Profile(), {}, Format::kHtml)), Has("sonde convert"));
   CHECK_THAT(MustFail(FormatByExtension("a.txt")), Has("--format"));
 }
 
