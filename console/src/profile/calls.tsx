@@ -2,7 +2,6 @@
 import { get } from "../api/client";
 import type { CallRow, TopAnswer } from "../api/profile_types";
 import { sessionPath } from "../api/sessions";
-import { isMarker } from "../flame/flame";
 import { formatWeight } from "../format";
 import { setParams } from "../route";
 import { Failure, Loading } from "../ui/states";
@@ -10,6 +9,8 @@ import { Panel } from "./panel";
 import { useAnswer } from "./use_answer";
 import { sampleParams, type View } from "./view";
 import { WeightRows } from "./weight_rows";
+
+const NOT_A_FUNCTION = "This stands for stacks that were too light to keep. Click one in the graph for its bounds.";
 
 export function pickFunction(name: string) {
   setParams({ function: name });
@@ -19,7 +20,7 @@ function rowOf({ name, kind, total }: CallRow) {
   const pick = () => {
     pickFunction(name);
   };
-  return { name, total, pick: isMarker(kind) ? undefined : pick };
+  return { name, total, pick: kind === "other" ? undefined : pick };
 }
 
 function CallTables({ top: { function: calls, unit }, note }: { top: TopAnswer; note: string }) {
@@ -47,7 +48,7 @@ export function Calls({ id, view, revision }: { id: string; view: View; revision
   const note = view.base === "" ? "" : " These are of this session alone.";
   return (
     <Panel label="Callers and callees" title={(!stale && data?.function?.name) || view.picked} param="function">
-      {error && <Failure error={error} retry={reload} />}
+      {error && (view.picked === "[other]" ? <p>{NOT_A_FUNCTION}</p> : <Failure error={error} retry={reload} />)}
       {!error && (data && !stale ? <CallTables top={data} note={note} /> : <Loading />)}
     </Panel>
   );

@@ -75,7 +75,7 @@ interface ProfileViewProps {
 export function ProfileView({ followed, view, reload }: ProfileViewProps) {
   const { session, revision } = followed;
   const { id } = session;
-  const { whole, detail, flame, settled } = useResult(id, view, revision);
+  const { whole, detail, flame } = useResult(id, view, revision);
   const labels = useAnswer((signal) => get<LabelsAnswer>(`${sessionPath(id)}/labels`, {}, signal), id, revision);
   const base = useBaseSession(view.base);
   // An answer to an earlier view is dimmed while the next loads, and goes if that fails.
@@ -101,14 +101,12 @@ export function ProfileView({ followed, view, reload }: ProfileViewProps) {
       {result && flame && (
         <div class="profile-result" aria-busy={whole.stale}>
           <Quality result={result} session={session} base={base} />
+          {isEmpty && <GraphControls view={view} labels={labels.data} />}
           {isEmpty && <NoSamples session={session} view={view} />}
           {!isEmpty && (
             <div class="profile-columns">
               <div class="profile-graph">
                 <GraphControls view={view} labels={labels.data} />
-                {settled && flame.depth[nodeAt(flame, view.zoom)] !== view.zoom.length && (
-                  <p class="muted">This view lacks the frame that was zoomed, so it shows the nearest one above.</p>
-                )}
                 <FlameGraph
                   flame={flame}
                   zoom={view.zoom}
@@ -117,6 +115,7 @@ export function ProfileView({ followed, view, reload }: ProfileViewProps) {
                   }}
                   search={view.search}
                   colorBy={view.color}
+                  inverted={view.invert}
                 />
               </div>
               <div class={view.picked === "" ? "profile-tables" : "profile-tables with-calls"}>

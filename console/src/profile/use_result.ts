@@ -36,5 +36,5 @@ export function useResult(id: string, view: View, revision: string) {
   const detailed = tree && !detail.error && detail.data?.question === question ? detail.data.tree : undefined;
   const drawn = detailed ?? (result && ("tree" in result ? result.tree : result.diff));
   const flame = useMemo(() => drawn && toFlame(drawn), [drawn]);
-  return { whole, detail, flame, settled: !whole.stale && (!tree || (!detail.stale && !!detailed)) };
+  return { whole, detail, flame };
 }
