@@ -24,7 +24,13 @@ const ORDERS = new Map<string, Order>([
   ["skew", largestFirst((agent) => Math.abs(agent.clock_skew_nanoseconds ?? 0))],
 ]);
 
-function Row({ agent, selector }: { agent: Agent; selector: string }) {
+function sharedNames(agents: Agent[]): Set<string> {
+  const [seen, shared] = [new Set<string>(), new Set<string>()];
+  for (const { name } of agents) (seen.has(name) ? shared : seen).add(name);
+  return shared;
+}
+
+function Row({ agent, selector, showId }: { agent: Agent; selector: string; showId: boolean }) {
   const notices = noticesOf(agent);
   const narrowed = (term: string) =>
     selector === "" || selector === "*"
@@ -36,6 +42,7 @@ function Row({ agent, selector }: { agent: Agent; selector: string }) {
     <tr>
       <td class="fleet-name">
         <a href={href(agentPath(agent.id))}>{agent.name}</a>{" "}
+        {showId && <span class="mono muted">{agent.id} </span>}
         {agent.embedded && <Badge tone="accent">SDK</Badge>}
       </td>
       <td class="fleet-state">
@@ -85,6 +92,7 @@ export function FleetTable({ agents }: { agents: Agent[] }) {
     const order = ORDERS.get(sort);
     return order ? [...agents].sort(order) : agents;
   }, [agents, sort]);
+  const shared = useMemo(() => sharedNames(agents), [agents]);
   const page = usePage(sorted);
   const sortable = (key: string, title: string) => (
     <th aria-sort={key !== sort ? undefined : key === "name" ? "ascending" : "descending"}>
@@ -113,7 +121,12 @@ export function FleetTable({ agents }: { agents: Agent[] }) {
           </thead>
           <tbody>
             {page.rows.map((agent) => (
-              <Row key={agent.id} agent={agent} selector={params.get("agents") ?? ""} />
+              <Row
+                key={agent.id}
+                agent={agent}
+                showId={shared.has(agent.name)}
+                selector={params.get("agents") ?? ""}
+              />
             ))}
           </tbody>
         </table>

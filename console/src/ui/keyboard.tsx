@@ -18,8 +18,13 @@ const HELP: Record<string, [keys: string[], action: string][]> = {
   ],
   "In a flame graph": [
     [["↑", "↓", "←", "→"], "Move between frames"],
+    [["n"], "Move to the next match"],
     [["Enter"], "Zoom to the frame"],
     [["Esc"], "Zoom out"],
+  ],
+  "On a timeline": [
+    [["←", "→"], "Move the range; with Shift, extend it"],
+    [["Esc"], "Clear the range"],
   ],
 };
 
