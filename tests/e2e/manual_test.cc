@@ -46,6 +46,7 @@ struct Manual : Fleet {
     const std::map<std::string, bool> is = {{"string", value.is_string()},
                                             {"boolean", value.is_bool()},
                                             {"integer", value.is_int64()},
+                                            {"number", value.is_number()},
                                             {"array", value.is_array()},
                                             {"object", value.is_object()}};
     if (!is.at(TextAt(schema, "/type"))) return at + " is " + json::serialize(value) + "\n";
@@ -150,6 +151,7 @@ TEST_CASE_METHOD(BusyManual, "every route answers as it is described") {
     if (const size_t id = path.find("{id}"); id != path.npos)
       path.replace(id, 4, ids.at(path.substr(0, id - 1)));
     if (path == "/top" || path == "/tree" || path == "/profile") path += "?from=-1h&by=agent";
+    if (path.ends_with("/diff")) path += "?base=" + ids.at("/sessions");
     const ApiReply reply = Call({operation.method, path, bodies[operation.path]});
     CheckAnswer(operation, reply);
     // Only an agent can make a request that these two take.
