@@ -1,5 +1,5 @@
 // Labelled controls over one record of texts.
-import { useId, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { setParams, useRoute } from "../route";
 import type { Fields } from "./form_request";
 import "./forms.css";
@@ -23,6 +23,13 @@ export function useUrlForm(): Form {
     setParams({ cursor: undefined, [name]: value || undefined }, { replace: true });
   };
   return { fields: Object.fromEntries(useRoute().params), set };
+}
+
+/** A ref for a panel that takes the place of the button that opened it, and so takes the focus. */
+export function useFirstFocus<T extends HTMLElement>() {
+  const panel = useRef<T>(null);
+  useLayoutEffect(() => panel.current?.querySelector<HTMLElement>("input, button")?.focus(), []);
+  return panel;
 }
 
 interface FieldProps {

@@ -1,7 +1,7 @@
 // The form that creates a schedule or a trigger.
 import { createPlan, type PlanKind } from "../api/plans";
 import type { RequestBody } from "../api/sessions";
-import { ChoiceField, TextField, useForm, type Form } from "./form_fields";
+import { ChoiceField, TextField, useFirstFocus, useForm, type Form } from "./form_fields";
 import { bodyOf, recordingOf, type Fields } from "./form_request";
 import { RecordingFields } from "./recording_fields";
 import { ActionError, useAction } from "./use_action";
@@ -96,6 +96,7 @@ interface Props {
 
 export function PlanForm({ kind, onCreated, onCancel }: Props) {
   const form = useForm({});
+  const panel = useFirstFocus<HTMLFormElement>();
   const creating = useAction();
   const request = requestOf(kind, form.fields);
   const key = useIdempotencyKey(request);
@@ -106,7 +107,13 @@ export function PlanForm({ kind, onCreated, onCancel }: Props) {
     });
   };
   return (
-    <form class="card stack" aria-label={`New ${kind}`} onSubmit={create} onInput={creating.clear}>
+    <form
+      ref={panel}
+      class="card stack"
+      aria-label={`New ${kind}`}
+      onSubmit={create}
+      onInput={creating.clear}
+    >
       <div class="two-columns">
         <div class="stack">
           <h2>When to record</h2>

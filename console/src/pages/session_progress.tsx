@@ -1,7 +1,7 @@
 // How far each agent of a session has come, and why any of them gave nothing.
 import { useState } from "preact/hooks";
 import { cancelSession, getSession, type Run, type RunState, type Session } from "../api/sessions";
-import { formatTime } from "../format";
+import { formatCount, formatTime } from "../format";
 import { href } from "../route";
 import { Badge, type Tone } from "../ui/badge";
 import { useCan } from "../ui/role";
@@ -64,9 +64,8 @@ function Runs({ session }: { session: Session }) {
   const [filter, setFilter] = useState("");
   const { counts } = session;
   // A large session may come with only its notable runs. The others are fetched on demand.
-  const lacking =
-    session.runs.length < counts.runs &&
-    (filter !== "" || session.runs.length < Math.min(shown, counts.runs));
+  const wantsMore = filter !== "" || shown > FIRST_ROWS || counts.runs <= FIRST_ROWS;
+  const lacking = wantsMore && session.runs.length < counts.runs;
   const whole = useLoad(
     (signal) => (lacking ? getSession(session.id, "all", signal) : Promise.resolve(session)),
     [session.id, session.ended, lacking],
@@ -97,7 +96,9 @@ function Runs({ session }: { session: Session }) {
               setFilter(event.currentTarget.value);
             }}
           />
-          {runs.length === 0 && filter !== "" && <span class="muted">No run matches.</span>}
+          {runs.length === 0 && filter !== "" && (
+            <span class="muted">{whole.loading ? "Looking…" : "No run matches."}</span>
+          )}
           {hidden > 0 && (
             <button
               type="button"
@@ -139,13 +140,12 @@ export function SessionProgress({ session, reload }: { session: Session; reload:
       <div class="progress-line">
         <Badge tone={outcome.tone}>{outcome.text}</Badge>
         <span role="status">
-          {(counts.runs - counts.unanswered).toLocaleString("en-US")} of{" "}
-          {countOf(counts.runs, "agent")} answered
+          {formatCount(counts.runs - counts.unanswered)} of {countOf(counts.runs, "agent")} answered
         </span>
         <span class="muted">
-          {!whole && states.map(({ state, count }) => `${count} ${state} · `).join("")}
+          {!whole && states.map(({ state, count }) => `${formatCount(count)} ${state} · `).join("")}
           {countOf(counts.windows, "window")}
-          {counts.matched > counts.runs && ` · picked from ${counts.matched}`}
+          {counts.matched > counts.runs && ` · picked from ${formatCount(counts.matched)}`}
           {session.state === "pending" &&
             session.start_at !== null &&
             ` · starts ${formatTime(session.start_at)}`}

@@ -1,9 +1,10 @@
 // The words for sessions and their recordings, shared by every page that lists them.
 import type { Recording, Target, Verdict } from "../api/sessions";
+import { formatCount } from "../format";
 import type { Tone } from "../ui/badge";
 
 export function countOf(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 export function targetText(target: Target): string {

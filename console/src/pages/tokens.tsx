@@ -8,6 +8,7 @@ import { CopyBlock } from "../ui/copy";
 import { IdentityContext } from "../ui/role";
 import { useLoad } from "../ui/use_load";
 import { Confirm } from "./confirm";
+import { useFirstFocus } from "./form_fields";
 import { Ago, ListTable, Loaded, PageLinks } from "./list_parts";
 import { TokenForm } from "./tokens_form";
 
@@ -92,8 +93,9 @@ function Revoke({ token, own, onRevoked, onClose }: RevokeProps) {
 }
 
 function Secret({ token, onDone }: { token: NewToken; onDone: () => void }) {
+  const panel = useFirstFocus();
   return (
-    <section class="card stack secret" aria-label="The new token">
+    <section ref={panel} class="card stack secret" aria-label="The new token">
       <h2>Copy the {token.role} token now</h2>
       <p>It cannot be shown again: the controller keeps only its hash.</p>
       <CopyBlock label="Token" text={token.token} />

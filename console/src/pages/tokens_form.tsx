@@ -1,6 +1,6 @@
 // The form that creates a token.
 import { createToken, type NewToken } from "../api/tokens";
-import { ChoiceField, TextField, useForm } from "./form_fields";
+import { ChoiceField, TextField, useFirstFocus, useForm } from "./form_fields";
 import { bodyOf, type Fields } from "./form_request";
 import { ActionError, useAction } from "./use_action";
 
@@ -37,6 +37,7 @@ interface Props {
 
 export function TokenForm({ onCreated, onCancel }: Props) {
   const form = useForm({ role: "viewer" });
+  const panel = useFirstFocus<HTMLFormElement>();
   const creating = useAction();
   const { role = "" } = form.fields;
   const create = (event: Event) => {
@@ -46,7 +47,13 @@ export function TokenForm({ onCreated, onCancel }: Props) {
     });
   };
   return (
-    <form class="card stack" aria-label="New token" onSubmit={create} onInput={creating.clear}>
+    <form
+      ref={panel}
+      class="card stack"
+      aria-label="New token"
+      onSubmit={create}
+      onInput={creating.clear}
+    >
       <div class="form-row">
         <TextField form={form} name="name" label="Name" hint="Whom or what it is for" />
         <ChoiceField form={form} name="role" label="Role" choices={ROLES} hint={RIGHTS[role]} />
