@@ -72,7 +72,7 @@ export function CompareMenu({ session }: { session: Session }) {
 }
 
 export function useBaseSession(id: string): Session | undefined {
-  const load = (signal: AbortSignal) => (id === "" ? Promise.resolve(null) : getSession(id, "none", signal));
+  const load = (signal: AbortSignal) => (id === "" ? Promise.resolve(null) : getSession(id, "notable", signal));
   const { data } = useLoad(load, [id]);
   return data?.id === id ? data : undefined;
 }

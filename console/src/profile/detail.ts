@@ -15,6 +15,11 @@ export function getTree(id: string, view: View, signal: AbortSignal, narrowing: 
   return get<TreeAnswer>(`${sessionPath(id)}/tree`, params, signal);
 }
 
+/** A cut ends near its limit, so the [other]s of a much smaller tree were there before it. */
+export function mayBeLimited(nodes: number, view: View): boolean {
+  return nodes >= view.nodes / 2;
+}
+
 function hasOther(flame: Flame, first: number): boolean {
   for (let node = first + 1; node < flame.end[first]!; node++) {
     if (kindOf(flame, node) === "other") return true;
@@ -24,8 +29,7 @@ function hasOther(flame: Flame, first: number): boolean {
 
 /** Gives `tree` itself if the controller has no more of the zoom. */
 export async function withDetail(id: string, view: View, tree: TreeAnswer, signal: AbortSignal) {
-  // A cut ends near its limit, so the [other]s of a much smaller tree are the agents'.
-  if (tree.nodes.parent.length < view.nodes / 2) return tree;
+  if (!mayBeLimited(tree.nodes.parent.length, view)) return tree;
   let reached = 0;
   for (let step = 0; step < MAX_STEPS && reached < view.zoom.length; step++) {
     const flame = toFlame(tree);

@@ -36,7 +36,14 @@ function Search({ search }: { search: string }) {
   );
 }
 
-export function GraphControls({ view, labels }: { view: View; labels: LabelsAnswer | undefined }) {
+interface GraphControlsProps {
+  view: View;
+  labels: LabelsAnswer | undefined;
+  /** The function that is zoomed, if any. */
+  zoomed?: string | undefined;
+}
+
+export function GraphControls({ view, labels, zoomed }: GraphControlsProps) {
   return (
     <div class="profile-controls">
       <Search search={view.search} />
@@ -77,6 +84,16 @@ export function GraphControls({ view, labels }: { view: View; labels: LabelsAnsw
           ))}
         </select>
       )}
+      <button
+        type="button"
+        disabled={zoomed === undefined}
+        title={zoomed === undefined ? "Zoom into a function first" : `List the callers and callees of ${zoomed}`}
+        onClick={() => {
+          setParams({ function: zoomed });
+        }}
+      >
+        Calls
+      </button>
     </div>
   );
 }

@@ -5,28 +5,31 @@ import { childrenOf, type Flame, kindOf, nameOf, nodeAt, ROOT } from "../flame/f
 import { formatPercent, formatWeight } from "../format";
 import { countOf } from "../pages/session_text";
 import { ActionError, useAction } from "../pages/use_action";
+import { setParams } from "../route";
 import { useCan } from "../ui/role";
 import { formatCallSite, functionsOf } from "./call_site";
+import { mayBeLimited } from "./detail";
 import { Panel } from "./panel";
 import { countWindows, type Followed, type Refinement } from "./use_session";
 import type { View } from "./view";
 
 const MAX_UPLOAD_NODES = 1_048_576;
-/** By how much a refinement that left an [other] is enlarged. */
+const MAX_SHOWN_NODES = 500_000;
+/** By how much a limit that left an [other] is raised. */
 const GROWTH = 8;
 const MAX_LISTED_RUNS = 5;
 
 function whyNotRefinable(session: Session, view: View, canOperate: boolean): string | undefined {
   if (view.base !== "") return "Stop comparing to refine this session.";
   if (session.import) {
-    return "An imported file has no agent to refine from. Zooming in shows all that the file holds; if it was cut, import it again whole.";
+    return "An imported file has no agent to refine from. If it was cut, import it again whole.";
   }
   if (view.invert) {
     return "Agents refine a path from the root, which an inverted tree does not show. Turn off Invert, and pick an [other] there.";
   }
   if (view.hide !== "") return "Agents refine a whole path from the root. Clear Hide under Stacks first.";
   if (functionsOf(view, view.zoom).length === 0) {
-    return "Agents refine under a function, and this is above them all. Record again with more upload nodes.";
+    return "Agents refine under a function, and this is above them all. To have them send more, record again with more upload nodes.";
   }
   return canOperate ? undefined : "The agents may still have the detail. It takes an operator to ask them for it.";
 }
@@ -80,6 +83,22 @@ function Progress({ refinement: { runs, ended, complete } }: { refinement: Refin
   );
 }
 
+/** For what zooming cannot fetch, such as an [other] under the root. */
+function MoreNodes({ flame, view }: { flame: Flame; view: View }) {
+  if (view.base !== "" || view.nodes >= MAX_SHOWN_NODES || !mayBeLimited(flame.size, view)) return null;
+  const raise = () => {
+    setParams({ nodes: String(Math.min(view.nodes * GROWTH, MAX_SHOWN_NODES)) });
+  };
+  return (
+    <p class="profile-offer">
+      <button type="button" onClick={raise}>
+        Load more frames
+      </button>
+      <span class="muted">The controller may have more than the {countOf(view.nodes, "frame")} fetched at once.</span>
+    </p>
+  );
+}
+
 interface OtherPanelProps {
   followed: Followed;
   view: View;
@@ -115,13 +134,14 @@ export function OtherPanel({ followed: { session, refinements }, view, flame, re
       {last && <Progress refinement={last} />}
       {other !== undefined && refusal !== undefined && <p class="muted">{refusal}</p>}
       {other !== undefined && refusal === undefined && canGrow && (
-        <p>
+        <p class="profile-offer">
           <button type="button" class="primary" disabled={asking.busy} onClick={refine}>
             {last ? "Refine further" : "Refine from agents"}
           </button>{" "}
           <span class="muted">They send it from their spools. Nothing is sampled again.</span>
         </p>
       )}
+      {other !== undefined && <MoreNodes flame={flame} view={view} />}
       <ActionError action={asking} failed="The agents were not asked" />
     </Panel>
   );

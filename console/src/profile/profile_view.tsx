@@ -1,7 +1,7 @@
 // A session's result: the controls, the quality strip, the flame graph and the tables beside it.
 import { get } from "../api/client";
 import { type Session, sessionPath } from "../api/sessions";
-import { type Flame, kindOf, nodeAt, ROOT } from "../flame/flame";
+import { type Flame, kindOf, nameOf, nodeAt, ROOT } from "../flame/flame";
 import { FlameGraph } from "../flame/flame_graph";
 import { href, setParams } from "../route";
 import { QualityStrip } from "../table/quality_strip";
@@ -20,13 +20,21 @@ import { type Result, useResult } from "./use_result";
 import type { Followed } from "./use_session";
 import { formatZoom, isFiltered, type View } from "./view";
 
+/** The agents that sent less than was asked. All of them are among the notable runs. */
 function agentsMissing(session: Session | undefined): number | undefined {
-  return session && !session.import ? session.counts.unanswered : undefined;
+  if (!session || session.import) return undefined;
+  // A failed run does not matter where another recorded the same process.
+  if (session.complete) return 0;
+  return session.runs.filter(
+    ({ answered, state, windows }) => !answered || state === "failed" || state === "expired" || windows.lost > 0,
+  ).length;
 }
 
 function Quality({ result, session, base }: { result: Result; session: Session; base: Session | undefined }) {
   if ("tree" in result) {
-    const { quality, total, unit, exact } = result.top;
+    // The tree's record also counts what the limit on nodes cut.
+    const { quality, total, unit } = result.tree;
+    const exact = result.tree.exact && result.top.exact;
     return <QualityStrip {...{ quality, total, unit, exact }} agentsMissing={agentsMissing(session)} />;
   }
   const { diff } = result;
@@ -50,6 +58,11 @@ function Quality({ result, session, base }: { result: Result; session: Session; 
 function zoomTo(flame: Flame, path: string[]) {
   const isOther = kindOf(flame, nodeAt(flame, path)) === "other";
   setParams({ zoom: formatZoom(isOther ? path.slice(0, -1) : path), other: isOther ? "true" : undefined });
+}
+
+function zoomedFunction(flame: Flame, view: View): string | undefined {
+  const node = nodeAt(flame, view.zoom);
+  return flame.depth[node]! > view.by.length && kindOf(flame, node) !== "other" ? nameOf(flame, node) : undefined;
 }
 
 function NoSamples({ session, view }: { session: Session; view: View }) {
@@ -105,8 +118,8 @@ export function ProfileView({ followed, view, reload }: ProfileViewProps) {
           {isEmpty && <NoSamples session={session} view={view} />}
           {!isEmpty && (
             <div class="profile-columns">
-              <div class="profile-graph">
-                <GraphControls view={view} labels={labels.data} />
+              <div class="profile-graph card">
+                <GraphControls view={view} labels={labels.data} zoomed={zoomedFunction(flame, view)} />
                 <FlameGraph
                   flame={flame}
                   zoom={view.zoom}

@@ -49,7 +49,7 @@ function Chart({ timeline: { buckets, unit, snapshot }, view }: { timeline: Time
       <div class="profile-timeline-text">
         <span aria-live="polite" title={`${formatTime(start)} to ${formatTime(end)}`}>
           {range && "Selected: "}
-          {clockAt(secondsAt(start))} to {clockAt(secondsAt(end))}
+          {clockAt(secondsAt(start))} to {clockAt(secondsAt(end))} UTC
           {!snapshot && `, ${formatWeight(total, unit)}`}
         </span>
         {range && (

@@ -10,8 +10,9 @@ export interface Plot {
   destroy(): void;
 }
 
+/** In UTC, like every time in the console. */
 export function clockAt(seconds: number): string {
-  return new Date(seconds * 1000).toLocaleTimeString("en-GB");
+  return new Date(seconds * 1000).toISOString().slice(11, 19);
 }
 
 export function createPlot(box: HTMLElement, onSelect: (range: Range) => void): Plot {
@@ -35,7 +36,7 @@ export function createPlot(box: HTMLElement, onSelect: (range: Range) => void): 
       const width = plot.valToPos(secondsAt(end), "x", true) - left;
       const height = Math.max(1, (bbox.height * rates[at]!) / highest);
       const selected = range && at >= range.first && at <= range.last;
-      ctx.globalAlpha = selected ? 0.9 : range ? 0.18 : 0.45;
+      ctx.globalAlpha = selected ? 0.6 : range ? 0.14 : 0.35;
       ctx.fillRect(left, bbox.top + bbox.height - height, Math.max(1, width - uPlot.pxRatio), height);
     });
     ctx.restore();
@@ -57,7 +58,7 @@ export function createPlot(box: HTMLElement, onSelect: (range: Range) => void): 
       padding: [2, 0, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: true, y: false, setScale: false, dist: 3 } },
-      scales: { y: { range: [0, 1] } },
+      scales: { x: { time: false }, y: { range: [0, 1] } },
       series: [{}, { paths: () => null, points: { show: false } }],
       axes: [
         {

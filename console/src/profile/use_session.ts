@@ -46,11 +46,13 @@ function pollMs({ session, refinements }: Followed): number | undefined {
 export function useSession(id: string) {
   const isSmall = useRef(false);
   const load = async (signal: AbortSignal): Promise<Followed> => {
-    const [session, { refinements }] = await Promise.all([
+    const [first, { refinements }] = await Promise.all([
       getSession(id, isSmall.current ? "all" : "notable", signal),
       get<{ refinements: Refinement[] }>(`${sessionPath(id)}/refinements`, {}, signal),
     ]);
-    isSmall.current = session.counts.runs <= MAX_POLLED_RUNS;
+    isSmall.current = first.counts.runs <= MAX_POLLED_RUNS;
+    const lacksRuns = isSmall.current && first.runs.length < first.counts.runs;
+    const session = lacksRuns ? await getSession(id, "all", signal) : first;
     const refined = countWindows(
       refinements.flatMap(({ runs }) => runs),
       "refined",
