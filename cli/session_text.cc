@@ -42,7 +42,7 @@ std::string RunsTable(const Json& session, bool all) {
 }
 
 std::string AgentsOf(const Json& session) {
-  const std::string selector = session["agents"].Text();
+  std::string selector = session["agents"].Text();
   if (session["pick"].Integer() == 0) return selector;
   return fmt::format("{} ({} picked of the {} that match)", selector.empty() ? "*" : selector,
                      session["counts"]["runs"].Integer(), session["counts"]["matched"].Integer());

@@ -22,8 +22,8 @@ Result<StoredWindow> ReadStoredWindow(Store& store, const WindowRecord& window,
     SONDE_ASSIGN(const auto finer, store.refinements().ReadCut(window.id, refinement.cut));
     if (!finer) continue;
     Result<Profile> decoded = DecodeProfile(*finer, kMaxUploadBytes);
-    if (decoded) stored.cuts.push_back({refinement.call_site, *std::move(decoded)});
     all_usable = all_usable && decoded.ok();
+    if (decoded) stored.cuts.push_back({refinement.call_site, *std::move(decoded)});
   }
   // Each was checked against its window when it came, but not against the others.
   Result<Profile> grafted = Graft(stored.cuts, wanted);

@@ -97,7 +97,7 @@ Status WindowSum::AddRun(const RunPart& part, AgentState& agent) {
     ++windows_;
     Result<StoredWindow> window =
         ReadStoredWindow(store_, record, refinements, query_.view.call_site);
-    const Status added =
+    Status added =
         window ? AddWindow(part, record, *std::move(window), agent) : Status(window.error());
     if (!added && added.error().kind == ErrorKind::kUnavailable) return added;
     if (!added) NoteUnreadable(part, 1, added.error().message);
