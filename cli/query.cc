@@ -39,7 +39,7 @@ Result<bool> WriteFile(const QueryFlags& flags) {
   }
   SONDE_ASSIGN(const Output output, Output::Prepare(flags.output));
   SONDE_ASSIGN(const ApiClient api, ApiClient::Create(flags.api));
-  return DownloadProfile(api, PathOf(flags), output);
+  return DownloadProfile(api, PathOf(flags), output, "Merged sessions");
 }
 
 Result<bool> PrintTable(const QueryFlags& flags) {

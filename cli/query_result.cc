@@ -43,9 +43,10 @@ Result<FetchedProfile> FetchProfile(const ApiClient& api, const std::string& pat
                         FindHeader(response.headers, "Sonde-Complete") != "false"};
 }
 
-Result<bool> DownloadProfile(const ApiClient& api, const std::string& path, const Output& output) {
+Result<bool> DownloadProfile(const ApiClient& api, const std::string& path, const Output& output,
+                             const std::string& title) {
   SONDE_ASSIGN(const FetchedProfile fetched, FetchProfile(api, path, output.view()));
-  SONDE_TRY(output.Write(fetched.profile));
+  SONDE_TRY(output.Write(fetched.profile, title));
   return fetched.complete;
 }
 

@@ -20,6 +20,7 @@ Result<FetchedProfile> FetchProfile(const ApiClient& api, const std::string& pat
                                     const View& view);
 
 // The same, written to `output`. Tells whether it is complete.
-Result<bool> DownloadProfile(const ApiClient& api, const std::string& path, const Output& output);
+Result<bool> DownloadProfile(const ApiClient& api, const std::string& path, const Output& output,
+                             const std::string& title);
 
 }  // namespace sonde

@@ -125,7 +125,8 @@ Result<int> RunRefine(const RefineFlags& flags) {
   bool complete = refinement["complete"].IsTrue();
   if (output) {
     SONDE_ASSIGN(const bool whole,
-                 DownloadProfile(api, SessionPath(flags.id) + "/profile?format=sonde", *output));
+                 DownloadProfile(api, SessionPath(flags.id) + "/profile?format=sonde", *output,
+                                 "Session " + flags.id));
     complete = complete && whole;
   }
   return complete || !flags.wait ? kExitSuccess : kExitIncomplete;

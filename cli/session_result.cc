@@ -145,8 +145,8 @@ Result<int> DeliverSession(const ApiClient& api, const Json& session,
   // `session` was read first, so the profile holds at least what it promises.
   bool complete = session["complete"].IsTrue();
   if (output) {
-    SONDE_ASSIGN(const bool whole,
-                 DownloadProfile(api, SessionPath(id) + "/profile?format=sonde", *output));
+    SONDE_ASSIGN(const bool whole, DownloadProfile(api, SessionPath(id) + "/profile?format=sonde",
+                                                   *output, "Session " + id));
     complete = complete && whole;
   } else if (complete) {
     PrintMessage(fmt::format("{}. To save the result: sonde session get {} -o FILE",
