@@ -141,7 +141,6 @@ export function FlameGraph(props: FlameGraphProps) {
     <div class="flame">
       <div class="flame-bar">
         <Breadcrumb flame={flame} zoomed={zoomed} onPick={zoomTo} />
-        {zoom.length > zoomDepth && <span class="muted">{zoom.at(-1)} is not in this view</span>}
         <span class="flame-matched" aria-live="polite">
           {matches && (matches.within[ROOT] ? `${formatPercent(share)} matched` : "No match")}
         </span>
