@@ -1,5 +1,5 @@
 // Where the frames of a zoomed flame graph go, in CSS pixels. Pure.
-import { childrenOf, lineage, NONE, type Flame } from "./flame";
+import { lineage, NONE, type Flame } from "./flame";
 
 export const ROW_HEIGHT = 20;
 const NARROWEST = 0.75;
@@ -47,6 +47,15 @@ export function rowsOf(flame: Flame, zoomed: number, width: number): Box[][] {
   return rows;
 }
 
+/** The narrow siblings that `box` stands for, and none if it is one frame's. */
+export function membersOf(flame: Flame, box: Box): number[] {
+  const members = [];
+  for (let node = box.node; node < box.crowdEnd; node = flame.end[node]!) {
+    if (flame.width[node]! > 0) members.push(node);
+  }
+  return members;
+}
+
 /** The node that is drawn at a point, if any. */
 export function nodeUnder(flame: Flame, zoomed: number, rows: Box[][], x: number, y: number): number {
   const row = rows[Math.floor(y / ROW_HEIGHT)];
@@ -54,6 +63,5 @@ export function nodeUnder(flame: Flame, zoomed: number, rows: Box[][], x: number
   if (!box) return NONE;
   if (box.crowdEnd === NONE) return box.node;
   const weight = flame.start[zoomed]! + (x / rows[0]![0]!.right) * flame.width[zoomed]!;
-  const siblings = childrenOf(flame, flame.parent[box.node]!);
-  return siblings.find((node) => weight < flame.start[node]! + flame.width[node]!) ?? NONE;
+  return membersOf(flame, box).find((node) => weight < flame.start[node]! + flame.width[node]!) ?? NONE;
 }

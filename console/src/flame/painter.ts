@@ -1,7 +1,8 @@
 // Draws the rows that are in view onto a canvas no larger than the view.
-import { ROW_HEIGHT, type Box } from "./boxes";
+import { formatCount } from "../format";
+import { membersOf, ROW_HEIGHT, type Box } from "./boxes";
 import { INKS, type Coloring, type Ink } from "./colors";
-import { nameOf, NONE, ROOT, type Flame } from "./flame";
+import { nameOf, NONE, type Flame } from "./flame";
 import { fitName } from "./fit_name";
 import type { Matches } from "./search";
 
@@ -15,6 +16,7 @@ export interface Scene {
 
 const PADDING = 4;
 const NARROWEST_NAMED = 36;
+const NARROWEST_NAMED_CROWD = 140;
 const DIMMED = 0.22;
 const ANCESTOR = 0.55;
 const CROWD = 0.45;
@@ -66,47 +68,51 @@ export class Painter {
   }
 
   // In device pixels, and whole ones, so that edges are sharp.
-  private paintRow({ flame, rows, zoomed, coloring, matches }: Scene, row: number, y: number): void {
+  private paintRow(scene: Scene, row: number, y: number): void {
+    const { flame, rows, zoomed, coloring, matches } = scene;
     const { context, ratio } = this;
     const gap = Math.max(1, Math.floor(ratio));
     const height = Math.round(ROW_HEIGHT * ratio) - gap;
-    const strength = row < flame.depth[zoomed]! ? ANCESTOR : 1;
-    const crowdFill = this.fills.get("rest")!;
+    const strength = row < flame.depth[zoomed]! && !matches ? ANCESTOR : 1;
     const named: [text: string, x: number, dimmed: boolean][] = [];
     let lastFill;
     let lastAlpha;
-    for (const { node, left, right, crowdEnd } of rows[row]!) {
-      const x = Math.round(left * ratio);
-      let width = Math.round(right * ratio) - x;
-      let fill;
-      let alpha = strength;
-      if (crowdEnd !== NONE) {
-        // A match must show, however narrow it is.
-        const hidesMatch = matches?.within.subarray(node, crowdEnd).includes(1);
-        if (hidesMatch) width = Math.max(width, gap);
-        fill = hidesMatch ? this.accent : crowdFill;
-        alpha = hidesMatch ? 1 : matches ? DIMMED : CROWD;
-      } else {
-        fill = this.fills.get(coloring.inkOf(node))!;
-        const dimmed = !!matches && (node === ROOT || !matches.functions[flame.func[node]!]);
-        if (matches) alpha = dimmed ? DIMMED : 1;
-        if (right - left >= NARROWEST_NAMED) {
-          const room = width - 2 * PADDING * ratio;
-          named.push([fitName(nameOf(flame, node), room, this.measure), x + PADDING * ratio, dimmed]);
-        }
-      }
+    for (const box of rows[row]!) {
+      const x = Math.round(box.left * ratio);
+      const width = Math.round(box.right * ratio) - x;
       if (width === 0) continue;
+      const crowd = box.crowdEnd !== NONE;
+      const dimmed = !!matches && (crowd || !matches.functions[flame.func[box.node]!]);
+      const fill = this.fills.get(crowd ? "rest" : coloring.inkOf(box.node))!;
+      const alpha = dimmed ? DIMMED : crowd ? CROWD : strength;
       // Setting either costs more than a rectangle does.
       if (fill !== lastFill) context.fillStyle = lastFill = fill;
       if (alpha !== lastAlpha) context.globalAlpha = lastAlpha = alpha;
       context.fillRect(x, y, width > 2 * gap ? width - gap : width, height);
+      if (width < (crowd ? NARROWEST_NAMED_CROWD : NARROWEST_NAMED) * ratio) continue;
+      const name = crowd ? `${formatCount(membersOf(flame, box).length)} narrow frames` : nameOf(flame, box.node);
+      named.push([fitName(name, width - 2 * PADDING * ratio, this.measure), x, dimmed || crowd]);
     }
     context.globalAlpha = 1;
+    context.fillStyle = this.accent;
+    for (const x of this.hiddenMatches(scene, row)) context.fillRect(x, y, gap, height);
     for (const [text, x, dimmed] of named) {
-      const fill = dimmed ? this.muted : this.text;
-      if (fill !== lastFill) context.fillStyle = lastFill = fill;
-      context.fillText(text, x, y + Math.round(height / 2 + ratio / 2));
+      context.fillStyle = dimmed ? this.muted : this.text;
+      context.fillText(text, x + PADDING * ratio, y + Math.round(height / 2 + ratio / 2));
     }
+  }
+
+  /** Where frames too narrow to draw lead to a match, which must show however light it is. */
+  private hiddenMatches({ flame, rows, zoomed, matches }: Scene, row: number): Set<number> {
+    const places = new Set<number>();
+    if (!matches) return places;
+    const scale = (rows[0]![0]!.right * this.ratio) / flame.width[zoomed]!;
+    for (const box of rows[row]!) {
+      for (const node of membersOf(flame, box)) {
+        if (matches.within[node]) places.add(Math.floor((flame.start[node]! - flame.start[zoomed]!) * scale));
+      }
+    }
+    return places;
   }
 
   private readonly measure = (character: string): number => {
