@@ -33,6 +33,14 @@ std::string Summarize(const Route& route, const Call& call) {
   return summary;
 }
 
+// A form sends one at each pause in typing, and they would bury the entries that matter.
+bool IsDryRun(const Route& route, const Call& call) {
+  if (route.body_kind != BodyKind::kJson) return false;
+  const Result<json::object> fields = ParseObject(call.request.body, route.body);
+  const json::value* flag = fields ? fields->if_contains("dry_run") : nullptr;
+  return flag != nullptr && flag->is_bool() && flag->get_bool();
+}
+
 std::string IdIn(const HttpResponse& response) {
   json::error_code code;
   const json::value answer = json::parse(response.body, code);
@@ -68,6 +76,7 @@ class AuditedResponder final : public Responder {
 }  // namespace
 
 Status BeginAudit(const Route& route, Call& call) {
+  if (IsDryRun(route, call)) return {};
   AuditStore& audit = call.services.store.credentials().audit();
   SONDE_ASSIGN(const int64_t position,
                audit.Add(EntryOf(call.caller, route.audit, call.id, Summarize(route, call),

@@ -41,6 +41,7 @@ TEST_CASE_METHOD(ChoiceTest, "a dry run tells what each agent would do, and stor
   CHECK(TextAt(dry_run, "/runs/1/action") == "record");
   CHECK_THAT(Start({"--dry-run"}).out, Has("wait") && Has("offline"));
   CHECK(Count("") == 0);
+  CHECK_THAT(Call({.path = "/audit"}).body, Has("agent.enrol") && !Has("session.start"));
 }
 
 TEST_CASE_METHOD(ChoiceTest,

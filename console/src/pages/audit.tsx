@@ -19,12 +19,10 @@ function linkTo({ action, object, status }: AuditEntry): string | undefined {
   return undefined;
 }
 
-function Outcome({ entry: { action, status } }: { entry: AuditEntry }) {
+function Outcome({ entry: { status } }: { entry: AuditEntry }) {
   if (status === null) return <Badge tone="warn">unfinished</Badge>;
   if (status >= 500) return <Badge tone="danger">failed {status}</Badge>;
   if (status >= 400) return <Badge tone="warn">refused {status}</Badge>;
-  // A real start gives 201. The summary is not asked, as it holds the caller's own text.
-  if (action === "session.start" && status === 200) return <Badge tone="muted">dry run</Badge>;
   return <Badge tone="ok">done</Badge>;
 }
 

@@ -12,7 +12,7 @@ const ROWS = 8;
 const ACTIONS = ["skip", "wait", "record"] as const;
 const TONES = { skip: "warn", wait: "accent", record: "ok" } as const;
 
-// Each dry run is an entry in the audit log, so only what bears on the choice of agents is sent.
+// Only what bears on the choice of agents is sent, so that other fields cause no new request.
 function decidingPart(request: RequestBody): RequestBody {
   const deciding = ["agents", "pick", "start_at", "expires", "kind", "event", "sampler"];
   return Object.fromEntries(
