@@ -8,6 +8,7 @@ import { Failure, Loading } from "../ui/states";
 import { useLoad } from "../ui/use_load";
 import { Menu } from "./menu";
 import { titleOf } from "./session_header";
+import { hasResult } from "./use_session";
 import type { View } from "./view";
 
 const LISTED = 200;
@@ -18,7 +19,7 @@ function History({ session, close }: { session: Session; close: () => void }) {
   if (!data) return error ? <Failure error={error} retry={reload} /> : <Loading />;
   const wanted = filter.trim();
   const choices = data.sessions
-    .filter(({ id, counts, import: file }) => id !== session.id && (counts.windows > 0 || file))
+    .filter((one) => one.id !== session.id && hasResult(one))
     .filter((one) => one.import || session.import || one.kind === session.kind)
     .filter((one) => `${titleOf(one)} ${one.agents ?? ""} ${one.id}`.toLowerCase().includes(wanted.toLowerCase()));
   const choose = (base: string) => {

@@ -57,7 +57,7 @@ function LabelPicker({ view, labels }: PickerProps) {
       }}
     >
       <option value="" hidden>
-        Add label…
+        Label…
       </option>
       {labels.labels.map(({ key, values, omitted }) => (
         <optgroup key={key} label={key}>

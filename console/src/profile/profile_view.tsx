@@ -104,7 +104,9 @@ export function ProfileView({ followed, view, reload }: ProfileViewProps) {
       </div>
       {view.base !== "" && <Comparison view={view} base={base} diff={diff} />}
       {view.base === "" && !session.import && <Timeline id={id} view={view} revision={revision} />}
-      {trouble?.error && <Failure error={trouble.error} retry={trouble.reload} />}
+      {trouble?.error && (
+        <Failure error={trouble.error} retry={trouble.error.status === 400 ? undefined : trouble.reload} />
+      )}
       {!result && whole.error?.status === 400 && (
         <p>
           Correct it above, or <a href={href(`/sessions/${id}`)}>reset the view</a>.

@@ -5,7 +5,7 @@ import { href, useRoute } from "../route";
 import { Empty, Failure, Loading } from "../ui/states";
 import { ProfileView } from "./profile_view";
 import { SessionHeader } from "./session_header";
-import { useSession } from "./use_session";
+import { hasResult, useSession } from "./use_session";
 import { viewOf } from "./view";
 import "./profile.css";
 
@@ -42,13 +42,12 @@ function Page({ id }: { id: string }) {
   }
   if (!data) return error ? <Failure error={error} retry={reload} /> : <Loading />;
   const { session } = data;
-  const hasResult = session.counts.windows > 0 || session.import !== null;
   return (
     <>
-      <SessionHeader session={session} view={hasResult ? view : undefined} />
+      <SessionHeader session={session} view={hasResult(session) ? view : undefined} />
       {error && <Failure error={error} retry={reload} />}
       <SessionProgress session={session} reload={reload} />
-      {hasResult ? <ProfileView followed={data} view={view} reload={reload} /> : <NoWindows session={session} />}
+      {hasResult(session) ? <ProfileView followed={data} view={view} reload={reload} /> : <NoWindows session={session} />}
     </>
   );
 }

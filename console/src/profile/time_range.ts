@@ -4,6 +4,8 @@ export interface Bucket {
   start: string;
   end: string;
   total: number;
+  /** With none, nothing is known of this time, which is not to say that it was idle. */
+  windows: number;
 }
 
 export interface TimelineAnswer {

@@ -42,6 +42,9 @@ function Chart({ timeline: { buckets, unit, snapshot }, view }: { timeline: Time
   };
   const chosen = range ? buckets.slice(range.first, range.last + 1) : buckets;
   const total = chosen.reduce((sum, bucket) => sum + bucket.total, 0);
+  // The timeline knows labels but not stacks, so its sum would contradict a graph that filters them.
+  const addsUp = !snapshot && view.focus === "" && view.ignore === "";
+  const gaps = chosen.some(({ windows }) => windows === 0);
   const { start } = chosen[0]!;
   const { end } = chosen.at(-1)!;
   return (
@@ -50,7 +53,8 @@ function Chart({ timeline: { buckets, unit, snapshot }, view }: { timeline: Time
         <span aria-live="polite" title={`${formatTime(start)} to ${formatTime(end)}`}>
           {range && "Selected: "}
           {clockAt(secondsAt(start))} to {clockAt(secondsAt(end))} UTC
-          {!snapshot && `, ${formatWeight(total, unit)}`}
+          {addsUp && `, ${formatWeight(total, unit)}`}
+          {gaps && ". Gaps have no data"}
         </span>
         {range && (
           <button type="button" class="quiet" onClick={clearRange}>

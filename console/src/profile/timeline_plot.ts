@@ -30,11 +30,12 @@ export function createPlot(box: HTMLElement, onSelect: (range: Range) => void): 
     const highest = Math.max(...rates);
     ctx.save();
     ctx.fillStyle = variable("--accent");
-    buckets.forEach(({ start, end, total }, at) => {
-      if (total <= 0) return;
+    buckets.forEach(({ start, end, windows }, at) => {
+      // An idle bucket is a thin line, and one without data a gap.
+      if (windows === 0) return;
       const left = plot.valToPos(secondsAt(start), "x", true);
       const width = plot.valToPos(secondsAt(end), "x", true) - left;
-      const height = Math.max(1, (bbox.height * rates[at]!) / highest);
+      const height = Math.max(2, (bbox.height * rates[at]!) / (highest || 1));
       const selected = range && at >= range.first && at <= range.last;
       ctx.globalAlpha = selected ? 0.6 : range ? 0.14 : 0.35;
       ctx.fillRect(left, bbox.top + bbox.height - height, Math.max(1, width - uPlot.pxRatio), height);

@@ -38,6 +38,11 @@ export function countWindows(runs: readonly RefinedRun[], which: "total" | "refi
   return runs.reduce((sum, run) => sum + run.windows[which], 0);
 }
 
+/** A session that matched no process has windows too, and no result. */
+export function hasResult(session: Session): boolean {
+  return !session.failed && (session.counts.windows > 0 || session.import !== null);
+}
+
 function pollMs({ session, refinements }: Followed): number | undefined {
   if (!session.ended || refinements.some(({ ended }) => !ended)) return LIVE_POLL_MS;
   return session.complete ? undefined : LATE_POLL_MS;
