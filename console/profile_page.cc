@@ -29,36 +29,20 @@ void WidenAll(BoundedTree& bounded, int64_t amount) {
   }
 }
 
-// In a sum of cuts, even a node that shows may have more weight in any [other] above it.
-void WidenBeneathOthers(BoundedTree& bounded, int64_t most) {
-  const Profile& shown = bounded.shown;
-  const std::vector<FunctionTree::Path>& paths = bounded.tree.paths;
-  std::vector<int64_t> others(paths.size());  // Those that hang from a path or from its callers.
-  for (size_t stack = 0; stack < shown.stacks.size(); ++stack) {
-    const FunctionTree::Path& leaf = paths[bounded.tree.path_of_node[shown.stacks[stack].leaf]];
-    if (leaf.is_other) others[leaf.parent] += shown.ValuesOf(stack)[shown.default_value];
-  }
-  for (PathId path = 1; path < paths.size(); ++path) {
-    const int64_t above = others[paths[path].parent];
-    others[path] += above;
-    if (!paths[path].is_other) AddSaturating(bounded.slack[path], std::min(above, most));
-  }
-}
-
 // "tree" and "inverted", as members of an object.
 Result<std::string> TreesJson(Profile sum, std::optional<NodeBounds> bounds, View view) {
-  const int64_t most_hidden = bounds ? 0 : MostHidden(sum);
+  // A call site has taken away the [other]s above it, so only the file's own bound is left.
+  const int64_t most_hidden = bounds || view.call_site.empty() ? 0 : MostHidden(sum);
+  if (!bounds) {
+    bounds.emplace();
+    if (view.call_site.empty()) bounds->AddFile(sum, sum.default_value);
+  }
   std::string upright;
   int64_t above_call_site = 0;
   {
     view.invert = false;
-    SONDE_ASSIGN(BoundedTree bounded,
-                 BoundTree(sum, std::move(bounds).value_or(NodeBounds()), view));
-    if (view.call_site.empty() && !view.HasPatterns()) {
-      WidenBeneathOthers(bounded, most_hidden);
-    } else {
-      WidenAll(bounded, most_hidden);  // The filters have taken some [other]s away.
-    }
+    SONDE_ASSIGN(BoundedTree bounded, BoundTree(sum, *std::move(bounds), view));
+    WidenAll(bounded, most_hidden);
     if (!view.call_site.empty()) above_call_site = bounded.slack[kRootPath];
     SONDE_ASSIGN(upright, TreeJson(bounded.shown, bounded.tree, bounded.slack, view.by));
   }

@@ -260,6 +260,25 @@ void NodeBounds::Add(const Profile& window, std::span<const Cut> cuts, size_t va
   }
 }
 
+void NodeBounds::AddFile(const Profile& file, size_t value) {
+  for (const Dropped& part : file.dropped) state_->has_unlisted |= part.remainder[value] > 0;
+  const std::vector<uint32_t> places = state_->Place(file, state_->paths);
+  const std::vector<Link>& links = state_->paths.links();
+  state_->differences.resize(links.size());
+  std::map<uint32_t, int64_t> others;  // By path, so callers come first.
+  for (const uint32_t path : places) others[path] = 0;
+  for (size_t stack = 0; stack < file.stacks.size(); ++stack) {
+    const NodeId leaf = file.stacks[stack].leaf;
+    if (file.IsOther(leaf)) others[places[leaf]] += file.ValuesOf(stack)[value];
+  }
+  const int64_t heaviest = HeaviestDropped(file, value);
+  for (auto& [path, beneath] : others) {
+    const int64_t above = path == 0 ? 0 : others.at(links[path].parent);
+    beneath = std::min(above + beneath, heaviest);
+    state_->differences[path].beneath += beneath - above;
+  }
+}
+
 size_t NodeBounds::Bytes() const {
   constexpr size_t kIndexed = 24;  // An entry's share of an IdIndex.
   return state_->name_bytes +

@@ -26,6 +26,10 @@ class NodeBounds {
   // bound, and the caller sees to it that its sum over all windows fits.
   void Add(const Profile& window, std::span<const Cut> cuts, size_t value);
 
+  // The same for a file, which may be a sum of cuts. Even a node that it shows may then have more
+  // weight in any [other] above it.
+  void AddFile(const Profile& file, size_t value);
+
   // Roughly the memory that it holds.
   size_t Bytes() const;
 

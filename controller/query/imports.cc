@@ -22,16 +22,14 @@ Result<Profile> ReadFiltered(Store& store, const std::string& id, const Query& q
   const View& view = query.view;
   const std::vector<std::string> warnings = ViewWarnings(*file, view);
   if (value.empty()) value = file->value_types[file->default_value].name;
-  Cut whole{{}, *std::move(file)};
-  std::optional<Profile> selected;
-  if (!view.where.MatchesEverything()) selected = Filter(whole.profile, view.where, {});
-  Profile& profile = selected ? *selected : whole.profile;
+  Profile profile = *std::move(file);
+  if (!view.where.MatchesEverything()) profile = Filter(profile, view.where, {});
   if (const Result<size_t> column = profile.FindValue(value); column && query.wants_bounds) {
-    bounds.Add(profile, {&whole, 1}, *column);
+    bounds.AddFile(profile, *column);
   }
   if (!view.call_site.empty()) profile = Filter(profile, {}, view.call_site);
   if (profile.stacks.empty()) profile.quality.notes.insert(warnings.begin(), warnings.end());
-  return std::move(profile);
+  return profile;
 }
 
 // Newest first.

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "controller/api/router.h"
 #include "controller/auth/certificates.h"
+#include "controller/sessions/file_import.h"
 #include "net/http_client.h"
 #include "profile/truncate.h"
 #include "tests/controller/rig.h"
@@ -47,6 +48,15 @@ TEST_CASE_METHOD(PageRoutesTest, "a page is a download that holds what the other
   CHECK_THAT(page.body.substr(start, page.body.find("</script>", start) - start),
              Has(fmt::format(R"("tree":{},"inverted":{},"top":{}}})", Json("/tree?by=tenant"),
                              Json("/tree?by=tenant&invert=true"), Json("/top?by=tenant"))));
+}
+
+TEST_CASE_METHOD(PageRoutesTest, "an imported sum of cuts does not pass for exact") {
+  const std::string file = Get("/profile").body;
+  session = Must(ImportFile(*store, {.bytes = file, .name = "sum"}, WallNow()));
+  // The root, main, [other], f and g. The true weight of g is 37.
+  CHECK_THAT(Json("/tree"),
+             Has(R"("exact":false)") && Has(R"("total":[89,89,9,50,30],"upper":[89,89,9,57,37])"));
+  CHECK_THAT(Json("/tree?call_site=main%3Bg"), Has(R"("upper":[37,37,37])"));
 }
 
 TEST_CASE_METHOD(PageRoutesTest, "labels and the timeline take a selector, but no call site") {
