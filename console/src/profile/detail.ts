@@ -47,7 +47,7 @@ export async function withDetail(id: string, view: View, tree: TreeAnswer, signa
     const fresh = { first: twin, end: detailed.end[twin]! };
     // Weights differ if a window came in between, and then the whole tree is fetched again.
     const fits = detailed.depth[twin] === depth && detailed.total[twin] === flame.total[first];
-    if (!fits || fresh.end - fresh.first <= old.end - old.first) break;
+    if (!fits || fresh.end - fresh.first < old.end - old.first) break;
     tree = graft(tree, old, detail, fresh);
   }
   return tree;
