@@ -6,7 +6,7 @@ import { formatWeight } from "../format";
 import { setParams } from "../route";
 import { Failure, Loading } from "../ui/states";
 import { Panel } from "./panel";
-import { useAnswer } from "./use_answer";
+import { type Revision, useAnswer } from "./use_answer";
 import { sampleParams, type View } from "./view";
 import { WeightRows } from "./weight_rows";
 
@@ -38,7 +38,7 @@ function CallTables({ top: { function: calls, unit }, note }: { top: TopAnswer; 
   );
 }
 
-export function Calls({ id, view, revision }: { id: string; view: View; revision: string }) {
+export function Calls({ id, view, revision }: { id: string; view: View; revision: Revision }) {
   const params = { ...sampleParams(view), function: view.picked };
   const { data, stale, error, reload } = useAnswer(
     (signal) => get<TopAnswer>(`${sessionPath(id)}/top`, params, signal),

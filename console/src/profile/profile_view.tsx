@@ -1,6 +1,7 @@
 // A session's result: the controls, the quality strip, the flame graph and the tables beside it.
+import { useEffect } from "preact/hooks";
 import { get } from "../api/client";
-import { type Session, sessionPath } from "../api/sessions";
+import { type Run, type Session, sessionPath } from "../api/sessions";
 import { type Flame, kindOf, nameOf, nodeAt, ROOT } from "../flame/flame";
 import { FlameGraph } from "../flame/flame_graph";
 import { href, setParams } from "../route";
@@ -20,14 +21,22 @@ import { type Result, useResult } from "./use_result";
 import type { Followed } from "./use_session";
 import { formatZoom, isFiltered, type View } from "./view";
 
+/** Labels seldom change, and listing them takes a pass over every window. */
+const LABELS_PAUSE_MS = 20_000;
+
+function fallsShort({ state, answered, online, windows }: Run): boolean {
+  // A daemon that is skipped because only the SDK can record counts as having answered.
+  if (state === "skipped") return !answered;
+  if (state === "running" || state === "uploading") return !online;
+  return state !== "done" || windows.lost > 0;
+}
+
 /** The agents that sent less than was asked. All of them are among the notable runs. */
 function agentsMissing(session: Session | undefined): number | undefined {
   if (!session || session.import) return undefined;
   // A failed run does not matter where another recorded the same process.
   if (session.complete) return 0;
-  return session.runs.filter(
-    ({ answered, state, windows }) => !answered || state === "failed" || state === "expired" || windows.lost > 0,
-  ).length;
+  return session.runs.filter(fallsShort).length;
 }
 
 function Quality({ result, session, base }: { result: Result; session: Session; base: Session | undefined }) {
@@ -83,19 +92,28 @@ interface ProfileViewProps {
   view: View;
   /** Asks for the session again. */
   reload: () => void;
+  /** Tells how many names of `view.zoom` the graph has, and so is zoomed to. */
+  onZoomDepth: (depth: number) => void;
 }
 
-export function ProfileView({ followed, view, reload }: ProfileViewProps) {
+export function ProfileView({ followed, view, reload, onZoomDepth }: ProfileViewProps) {
   const { session, revision } = followed;
   const { id } = session;
   const { whole, detail, flame } = useResult(id, view, revision);
-  const labels = useAnswer((signal) => get<LabelsAnswer>(`${sessionPath(id)}/labels`, {}, signal), id, revision);
+  const labels = useAnswer((signal) => get<LabelsAnswer>(`${sessionPath(id)}/labels`, {}, signal), id, {
+    ...revision,
+    pauseMs: revision.pauseMs > 0 ? LABELS_PAUSE_MS : 0,
+  });
   const base = useBaseSession(view.base);
   // An answer to an earlier view is dimmed while the next loads, and goes if that fails.
   const result = whole.error && whole.stale ? undefined : whole.data;
   const diff = result && "diff" in result && !whole.stale ? result.diff : undefined;
   const trouble = [whole, detail, labels].find(({ error }) => error);
   const isEmpty = flame?.width[ROOT] === 0;
+  const zoomDepth = result && flame ? flame.depth[nodeAt(flame, view.zoom)]! : 0;
+  useEffect(() => {
+    onZoomDepth(zoomDepth);
+  }, [onZoomDepth, zoomDepth]);
   return (
     <>
       <div class="profile-controls">

@@ -1,4 +1,5 @@
 // A session: what was recorded, how far it has come, and its profile.
+import { useState } from "preact/hooks";
 import type { Session } from "../api/sessions";
 import { SessionProgress } from "../pages/session_progress";
 import { href, useRoute } from "../route";
@@ -32,6 +33,7 @@ function NoWindows({ session }: { session: Session }) {
 function Page({ id }: { id: string }) {
   const view = viewOf(useRoute().params);
   const { data, error, reload } = useSession(id);
+  const [zoomDepth, setZoomDepth] = useState(0);
   if (error?.status === 404) {
     return (
       <Empty title="No such session">
@@ -42,12 +44,18 @@ function Page({ id }: { id: string }) {
   }
   if (!data) return error ? <Failure error={error} retry={reload} /> : <Loading />;
   const { session } = data;
+  // A link can name a path that the tree lacks. Then the graph stops short, and so must an export.
+  const drawn = { ...view, zoom: view.zoom.slice(0, zoomDepth) };
   return (
     <>
-      <SessionHeader session={session} view={hasResult(session) ? view : undefined} />
+      <SessionHeader session={session} view={hasResult(session) ? drawn : undefined} />
       {error && <Failure error={error} retry={reload} />}
       <SessionProgress session={session} reload={reload} />
-      {hasResult(session) ? <ProfileView followed={data} view={view} reload={reload} /> : <NoWindows session={session} />}
+      {hasResult(session) ? (
+        <ProfileView followed={data} view={view} reload={reload} onZoomDepth={setZoomDepth} />
+      ) : (
+        <NoWindows session={session} />
+      )}
     </>
   );
 }

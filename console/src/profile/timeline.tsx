@@ -7,14 +7,21 @@ import { setParams } from "../route";
 import { Failure } from "../ui/states";
 import { type Range, secondsAt, selectedRange, steppedRange, type TimelineAnswer } from "./time_range";
 import { clockAt, createPlot, type Plot } from "./timeline_plot";
-import { useAnswer } from "./use_answer";
+import { type Revision, useAnswer } from "./use_answer";
 import type { View } from "./view";
 
 function clearRange() {
   setParams({ from: undefined, to: undefined });
 }
 
-function Chart({ timeline: { buckets, unit, snapshot }, view }: { timeline: TimelineAnswer; view: View }) {
+interface ChartProps {
+  timeline: TimelineAnswer;
+  view: View;
+  /** Whether the timeline is that of an earlier view. */
+  stale: boolean;
+}
+
+function Chart({ timeline: { buckets, unit, snapshot }, view, stale }: ChartProps) {
   const range = selectedRange(buckets, view.from, view.to);
   const select = ({ first, last }: Range, replace = false) => {
     setParams({ from: buckets[first]?.start, to: buckets[last]?.end }, { replace });
@@ -42,18 +49,19 @@ function Chart({ timeline: { buckets, unit, snapshot }, view }: { timeline: Time
   };
   const chosen = range ? buckets.slice(range.first, range.last + 1) : buckets;
   const total = chosen.reduce((sum, bucket) => sum + bucket.total, 0);
-  // The timeline knows labels but not stacks, so its sum would contradict a graph that filters them.
-  const addsUp = !snapshot && view.focus === "" && view.ignore === "";
+  // The timeline knows labels but not stacks, so it can weigh more than the graph.
+  const filtersStacks = view.focus !== "" || view.ignore !== "";
   const gaps = chosen.some(({ windows }) => windows === 0);
   const { start } = chosen[0]!;
   const { end } = chosen.at(-1)!;
   return (
-    <div class="profile-timeline">
+    <div class="profile-timeline" aria-busy={stale}>
       <div class="profile-timeline-text">
         <span aria-live="polite" title={`${formatTime(start)} to ${formatTime(end)}`}>
           {range && "Selected: "}
           {clockAt(secondsAt(start))} to {clockAt(secondsAt(end))} UTC
-          {addsUp && `, ${formatWeight(total, unit)}`}
+          {!snapshot && `, ${formatWeight(total, unit)}`}
+          {filtersStacks && " before stack filters"}
           {gaps && ". Gaps have no data"}
         </span>
         {range && (
@@ -70,16 +78,16 @@ function Chart({ timeline: { buckets, unit, snapshot }, view }: { timeline: Time
   );
 }
 
-export function Timeline({ id, view, revision }: { id: string; view: View; revision: string }) {
+export function Timeline({ id, view, revision }: { id: string; view: View; revision: Revision }) {
   const params = { where: view.where, value: view.value };
-  const { data, error, reload } = useAnswer(
+  const { data, stale, error, reload } = useAnswer(
     (signal) => get<TimelineAnswer>(`${sessionPath(id)}/timeline`, params, signal),
     params,
     revision,
   );
   // The profile's own request has the same parameters, and says what is wrong with them.
   if (error) return error.status === 400 ? null : <Failure error={error} retry={reload} />;
-  if (data && data.buckets.length > 1) return <Chart timeline={data} view={view} />;
+  if (data && data.buckets.length > 1) return <Chart timeline={data} view={view} stale={stale} />;
   if (view.from === "" && view.to === "") return null;
   return <p class="muted">Only the windows of a range of time are shown.</p>;
 }

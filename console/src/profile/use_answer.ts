@@ -2,6 +2,16 @@
 import { useEffect, useRef, useState } from "preact/hooks";
 import { type ApiError, toApiError } from "../api/client";
 
+/** A rerun waits this many times as long as the last run took, to leave the controller to others. */
+const PAUSE_FACTOR = 3;
+
+export interface Revision {
+  /** Changes when the data does. */
+  id: unknown;
+  /** The least wait between an answer and the request for a newer one. 0 once no more are expected. */
+  pauseMs: number;
+}
+
 export interface Answer<T> {
   /** The latest that came, which is to an earlier question if `stale`. */
   data: T | undefined;
@@ -12,13 +22,13 @@ export interface Answer<T> {
 
 /**
  * A new `question` abandons the request under way, so an old answer never replaces a newer one.
- * A new `revision` waits for it instead: a fleet's windows can come faster than they are merged,
- * and starting over each time would never show anything.
+ * A new `revision` waits for it instead, and then for its pause: a fleet's windows can come faster
+ * than they are merged, and starting over each time would never show anything.
  */
 export function useAnswer<T>(
   load: (signal: AbortSignal) => Promise<T>,
   question: unknown,
-  revision: unknown,
+  revision: Revision,
 ): Answer<T> {
   const key = JSON.stringify(question);
   const [answered, setAnswered] = useState<{ key: string; data: T }>();
@@ -32,10 +42,22 @@ export function useAnswer<T>(
     const { signal } = controller;
     let busy = false;
     let asked: unknown;
+    let last = { began: 0, ended: 0 };
+    let timer: number | undefined;
     const run = (again: boolean) => {
-      if (signal.aborted || busy || (!again && asked === latest.current.revision)) return;
+      const { id, pauseMs } = latest.current.revision;
+      if (signal.aborted || busy || (!again && asked === id)) return;
+      window.clearTimeout(timer);
+      const began = performance.now();
+      const due = last.ended + Math.max(pauseMs, PAUSE_FACTOR * (last.ended - last.began));
+      if (!again && pauseMs > 0 && began < due) {
+        timer = window.setTimeout(() => {
+          run(false);
+        }, Math.ceil(due - began));
+        return;
+      }
       busy = true;
-      asked = latest.current.revision;
+      asked = id;
       if (again) setFailed(undefined);
       void latest.current
         .load(signal)
@@ -50,6 +72,7 @@ export function useAnswer<T>(
         })
         .finally(() => {
           busy = false;
+          last = { began, ended: performance.now() };
           run(false);
         });
     };
@@ -57,11 +80,12 @@ export function useAnswer<T>(
     run(true);
     return () => {
       controller.abort();
+      window.clearTimeout(timer);
     };
   }, [key]);
   useEffect(() => {
     ask.current?.(false);
-  }, [revision]);
+  }, [revision.id, revision.pauseMs]);
 
   return {
     data: answered?.data,

@@ -5,7 +5,7 @@ import type { DiffAnswer, TopAnswer, TreeAnswer } from "../api/profile_types";
 import { sessionPath } from "../api/sessions";
 import { toFlame } from "../flame/flame";
 import { getTree, withDetail } from "./detail";
-import { useAnswer } from "./use_answer";
+import { type Revision, useAnswer } from "./use_answer";
 import { diffParams, topParams, treeParams, type View } from "./view";
 
 export type Result = { tree: TreeAnswer; top: TopAnswer } | { diff: DiffAnswer };
@@ -21,7 +21,7 @@ async function getResult(id: string, view: View, signal: AbortSignal): Promise<R
   return { tree, top };
 }
 
-export function useResult(id: string, view: View, revision: string) {
+export function useResult(id: string, view: View, revision: Revision) {
   const question = JSON.stringify(view.base === "" ? [treeParams(view), view.nodes] : diffParams(view));
   const whole = useAnswer((signal) => getResult(id, view, signal), question, revision);
   const result = whole.data;
@@ -30,7 +30,7 @@ export function useResult(id: string, view: View, revision: string) {
   const detail = useAnswer(
     async (signal) => tree && { question, tree: await withDetail(id, view, tree, signal) },
     [question, view.zoom],
-    tree,
+    { id: tree, pauseMs: 0 },
   );
   // Until the next detail has come the last stays, so that the zoom does not jump out and back.
   const detailed = tree && !detail.error && detail.data?.question === question ? detail.data.tree : undefined;

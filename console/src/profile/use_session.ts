@@ -3,10 +3,12 @@ import { useRef } from "preact/hooks";
 import { get } from "../api/client";
 import { getSession, type Session, sessionPath } from "../api/sessions";
 import { useLoad } from "../ui/use_load";
+import type { Revision } from "./use_answer";
 
 const LIVE_POLL_MS = 1000;
 /** For agents that may yet return. */
 const LATE_POLL_MS = 10_000;
+const LIVE_PAUSE_MS = 2000;
 const MAX_POLLED_RUNS = 50;
 
 export interface RefinedRun {
@@ -31,7 +33,7 @@ export interface Followed {
   session: Session;
   refinements: Refinement[];
   /** Changes when the result does: a window or a refined one came, or the notes on it changed. */
-  revision: string;
+  revision: Revision;
 }
 
 export function countWindows(runs: readonly RefinedRun[], which: "total" | "refined"): number {
@@ -43,8 +45,12 @@ export function hasResult(session: Session): boolean {
   return !session.failed && (session.counts.windows > 0 || session.import !== null);
 }
 
+function isLive(session: Session, refinements: readonly Refinement[]): boolean {
+  return !session.ended || refinements.some(({ ended }) => !ended);
+}
+
 function pollMs({ session, refinements }: Followed): number | undefined {
-  if (!session.ended || refinements.some(({ ended }) => !ended)) return LIVE_POLL_MS;
+  if (isLive(session, refinements)) return LIVE_POLL_MS;
   return session.complete ? undefined : LATE_POLL_MS;
 }
 
@@ -62,7 +68,10 @@ export function useSession(id: string) {
       refinements.flatMap(({ runs }) => runs),
       "refined",
     );
-    const revision = [session.counts.windows, refined, session.ended, session.complete].join();
+    const revision = {
+      id: [session.counts.windows, refined, session.ended, session.reason].join(),
+      pauseMs: isLive(session, refinements) ? LIVE_PAUSE_MS : 0,
+    };
     return { session, refinements, revision };
   };
   return useLoad(load, [id], { pollMs });

@@ -3,6 +3,8 @@ import type { ColorBy } from "../flame/flame_graph";
 
 /** Enough to draw at once. Zooming fetches what this leaves out. */
 const DEFAULT_NODES = 20_000;
+/** Zooming fetches no more of a comparison. */
+const DEFAULT_DIFF_NODES = 100_000;
 
 export type Params = Record<string, string | undefined>;
 
@@ -48,6 +50,7 @@ export function viewOf(params: URLSearchParams): View {
     .map((key) => key.trim());
   const nodes = Number(text("nodes"));
   const base = text("base");
+  const defaultNodes = base === "" ? DEFAULT_NODES : DEFAULT_DIFF_NODES;
   return {
     value: text("value"),
     where: text("where").trim(),
@@ -59,7 +62,7 @@ export function viewOf(params: URLSearchParams): View {
     from: base === "" ? text("from") : "",
     to: base === "" ? text("to") : "",
     invert: isOn("invert"),
-    nodes: Number.isInteger(nodes) && nodes > 0 ? nodes : DEFAULT_NODES,
+    nodes: Number.isInteger(nodes) && nodes > 0 ? nodes : defaultNodes,
     base,
     absolute: text("mode") === "absolute",
     zoom: parseZoom(text("zoom")),
@@ -102,5 +105,6 @@ export function treeParams(view: View): Params {
 }
 
 export function diffParams(view: View): Params {
-  return { ...treeParams(view), base: view.base, mode: view.absolute ? "absolute" : "normalized" };
+  const mode = view.absolute ? "absolute" : "normalized";
+  return { ...treeParams(view), base: view.base, mode, max_nodes: String(view.nodes) };
 }
