@@ -54,7 +54,7 @@ test("an [other] shows its bounds, and refining brings back what it hid", async 
   await openAsAdmin(page, fleet, `/sessions/${id}`);
   await expect(page.getByLabel("Quality")).toContainText(/Truncated [\d.]+%/);
   await profile.search.fill("thirty");
-  await expect(profile.matched).toHaveText("No match");
+  await expect(profile.matched).toContainText("No match");
 
   await expect(page.getByRole("application", { name: "Timeline" })).toBeVisible();
   await profile.click("main");

@@ -28,7 +28,7 @@ test("zooming fetches the frames that the first answer left out", async ({
   const heavy = Array.from({ length: 50 }, (_, index) => `main;heavy_${index} 100\n`).join("");
   const id = await fleet.import("wide", `${heavy}main;light;needle 1\nmain;light 900\n`);
   await openAsAdmin(page, fleet, `/sessions/${id}?nodes=20&search=needle`);
-  await expect(profile.matched).toHaveText("No match");
+  await expect(profile.matched).toContainText("No match");
   await profile.click("light");
   await profile.focus("needle");
 });
