@@ -62,7 +62,7 @@ TEST_CASE_METHOD(Importing,
   CHECK(IntegerAt(session, "/import/total") == 4196);
 
   for (const std::string value : {"alloc_space", "inuse_space"}) {
-    CHECK(Get("/sessions/" + id + "/top?by=agent,pid&value=" + value) ==
+    CHECK(Get(fmt::format("/sessions/{}/top?by=agent,pid&value={}", id, value)) ==
           boost::json::parse(Out({"top", heap, "--json", "--by", "agent,pid", "--value", value})));
   }
   CHECK(FoldedOf(id, {"--where", "agent=smith", "--by", "pid,release"}) ==

@@ -43,12 +43,9 @@ struct Manual : Fleet {
       return Mismatch(value, document.at_pointer(TextAt(schema, "/$ref").substr(1)), at);
     if (schema.contains("anyOf"))
       return value.is_null() ? "" : Mismatch(value, schema.at("anyOf").at(0), at);
-    const std::map<std::string, bool> is = {{"string", value.is_string()},
-                                            {"boolean", value.is_bool()},
-                                            {"integer", value.is_int64()},
-                                            {"number", value.is_number()},
-                                            {"array", value.is_array()},
-                                            {"object", value.is_object()}};
+    const std::map<std::string, bool> is = {
+        {"string", value.is_string()}, {"boolean", value.is_bool()}, {"integer", value.is_int64()},
+        {"number", value.is_number()}, {"array", value.is_array()},  {"object", value.is_object()}};
     if (!is.at(TextAt(schema, "/type"))) return at + " is " + json::serialize(value) + "\n";
     std::string found;
     if (const json::value* items = schema.if_contains("items")) {
@@ -79,7 +76,10 @@ struct Manual : Fleet {
         operation.description.at("responses").at(status).at("content").as_object();
     if (content.contains("*/*") && reply.content_type != "application/json") return;
     REQUIRE(content.contains(reply.content_type));
-    CHECK(Mismatch(reply.Json(), content.at(reply.content_type).at("schema"), "") == std::string());
+    const std::string mismatch =
+        Mismatch(reply.Json(), content.at(reply.content_type).at("schema"), "");
+    INFO(mismatch);
+    CHECK(mismatch.empty());
   }
 
   const json::value document = Get("/openapi.json");

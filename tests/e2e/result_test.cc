@@ -110,7 +110,7 @@ TEST_CASE_METHOD(ResultTest,
   CHECK(IntegerAt(json::parse(twice.out), "/total") == 2 * sixty);
   CHECK_THAT(Call({.path = session + "/top?hide=nonesuch"}).body, Has("matches no function"));
   for (const std::string query : {"focus=%28", "invert=2", "sort=name", "function=nonesuch"}) {
-    CHECK(Call({.path = session + "/top?" + query}).status == 400);
+    CHECK(Call({.path = fmt::format("{}/top?{}", session, query)}).status == 400);
   }
 }
 

@@ -23,7 +23,7 @@ SelfAndTotal WeightIn(const boost::json::value& top, std::string_view name) {
 struct Totals : Fleet {
   // The path of the result.
   std::string Convert(Arguments arguments) const {
-    const std::string path = directory() / "converted.sonde";
+    std::string path = directory() / "converted.sonde";
     arguments.insert(arguments.begin(), {Program("sonde"), "convert", "-o", path});
     OutputOf(arguments);
     return path;
