@@ -89,7 +89,7 @@ export class Painter {
       if (fill !== lastFill) context.fillStyle = lastFill = fill;
       if (alpha !== lastAlpha) context.globalAlpha = lastAlpha = alpha;
       context.fillRect(x, y, width > 2 * gap ? width - gap : width, height);
-      if (width < (crowd ? NARROWEST_NAMED_CROWD : NARROWEST_NAMED) * ratio) continue;
+      if ((crowd && matches) || width < (crowd ? NARROWEST_NAMED_CROWD : NARROWEST_NAMED) * ratio) continue;
       const name = crowd ? `${formatCount(membersOf(flame, box).length)} narrow frames` : nameOf(flame, box.node);
       named.push([fitName(name, width - 2 * PADDING * ratio, this.measure), x, dimmed || crowd]);
     }
