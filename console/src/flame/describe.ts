@@ -22,15 +22,19 @@ export function formatChange(change: number, unit: string, whole?: number): stri
 }
 
 function diffFacts(flame: Flame, base: NonNullable<Flame["base"]>, node: number): Fact[] {
+  // A cut moves weight to an [other] higher up, but never out of a group or the root.
+  const isBound = !base.exact && !["root", "label", "other"].includes(kindOf(flame, node));
   const side = (totals: readonly number[]) =>
-    `${formatWeight(totals[node]!, flame.unit)}, ${formatPercent(totals[node]! / (totals[ROOT] || 1))} of all`;
+    `${isBound ? "at least " : ""}${formatWeight(totals[node]!, flame.unit)}, ${formatPercent(totals[node]! / (totals[ROOT] || 1))} of all`;
   const whole = base.normalized ? flame.total[ROOT] || base.total[ROOT] : undefined;
-  return [
+  const facts: Fact[] = [
     ["Change", formatChange(flame.total[node]! - base.total[node]!, flame.unit, whole)],
     [base.normalized ? "Base, scaled" : "Base", side(base.total)],
     ["New", side(flame.total)],
     ["Self change", formatChange(flame.self[node]! - base.self[node]!, flame.unit, whole)],
   ];
+  if (isBound) facts.push(["Bounds", "a side was cut, so the true change may differ"]);
+  return facts;
 }
 
 function treeFacts(flame: Flame, zoomed: number, node: number): Fact[] {

@@ -24,8 +24,8 @@ export interface Flame {
   readonly kinds: readonly FrameKind[];
   /** A diff has none. */
   readonly sources?: Pick<TreeAnswer, "functions" | "modules" | "files">;
-  /** The other side of a diff, in the new side's scale. */
-  readonly base?: { self: Column; total: Column; normalized: boolean };
+  /** The other side of a diff, in the new side's scale. Unless `exact`, both sides' weights are lower bounds. */
+  readonly base?: { self: Column; total: Column; normalized: boolean; exact: boolean };
 }
 
 export interface NodeInfo {
@@ -77,6 +77,8 @@ export function toFlame(answer: TreeAnswer | DiffAnswer): Flame {
   }
   const { base_self, base_total, new_self, new_total } = answer.tree.nodes;
   const width = new_total.map((weight, node) => weight + base_total[node]!);
+  // The answer's `exact` is of its table, which can be exact where a side's tree was cut.
+  const exact = answer.exact && answer.base.quality.truncated === 0 && answer.new.quality.truncated === 0;
   return {
     ...shape,
     ...layOut(nodes.parent, width),
@@ -84,7 +86,7 @@ export function toFlame(answer: TreeAnswer | DiffAnswer): Flame {
     total: new_total,
     upper: new_total,
     width,
-    base: { self: base_self, total: base_total, normalized: answer.mode === "normalized" },
+    base: { self: base_self, total: base_total, normalized: answer.mode === "normalized", exact },
   };
 }
 

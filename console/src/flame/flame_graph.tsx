@@ -1,13 +1,12 @@
 // The flame graph, with its breadcrumb, legend, tooltip and keys. Its owner holds the zoom.
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { formatPercent } from "../format";
 import { nodeUnder, ROW_HEIGHT, rowsOf, spanOf } from "./boxes";
 import { Breadcrumb } from "./breadcrumb";
 import { coloringOf, type ColorBy, type LegendEntry } from "./colors";
 import { adviceOn, factsOf, sentenceOf } from "./describe";
 import { infoOf, nameOf, nodeAt, NONE, pathOf, ROOT, type Flame, type NodeInfo } from "./flame";
 import { isWithin, moveFocus } from "./keys";
-import { findMatches } from "./search";
+import { describeMatches, findMatches } from "./search";
 import { Tooltip } from "./tooltip";
 import { useCanvas, useWidth } from "./use_canvas";
 import "./flame_graph.css";
@@ -142,7 +141,7 @@ export function FlameGraph(props: FlameGraphProps) {
       <div class="flame-bar">
         <Breadcrumb flame={flame} zoomed={zoomed} onPick={zoomTo} />
         <span class="flame-matched" aria-live="polite">
-          {matches && (matches.within[ROOT] ? `${formatPercent(share)} matched` : "No match")}
+          {matches && describeMatches(matches)}
         </span>
       </div>
       <div
@@ -182,6 +181,7 @@ export function FlameGraph(props: FlameGraphProps) {
       <div class="flame-foot">
         <Legend entries={coloring.legend} />
         {flame.base && <span>A frame's width is its base and new weights together.</span>}
+        {flame.base?.exact === false && <span>A side was cut, so each weight is at least what is shown.</span>}
       </div>
     </div>
   );

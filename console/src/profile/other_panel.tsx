@@ -37,7 +37,6 @@ function whyNotRefinable(session: Session, view: View, canOperate: boolean): str
 function Bounds({ flame, parent, other }: { flame: Flame; parent: number; other: number }) {
   const weight = (value: number) => formatWeight(value, flame.unit);
   const hidden = flame.total[other]!;
-  if (flame.base) return <p>Stacks that either side cut, so their change is not known one by one.</p>;
   const range = (node: number) => {
     const [low, high] = [flame.total[node]!, flame.upper[node]!];
     return low === high ? `exactly ${weight(low)}` : `from ${weight(low)} to ${weight(high)}`;
@@ -63,6 +62,13 @@ function Bounds({ flame, parent, other }: { flame: Flame; parent: number; other:
   );
 }
 
+function whyCutFromDiff(flame: Flame, view: View): string {
+  const limit = `were too light for the limit of ${countOf(view.nodes, "frame")}`;
+  if (flame.base?.exact) return `Stacks that ${limit}. The table is not affected.`;
+  const orLimit = mayBeLimited(flame.size, view) ? `, or that ${limit}` : "";
+  return `Stacks that either side cut${orLimit}, so their change is not known one by one.`;
+}
+
 function Progress({ refinement: { runs, ended, complete } }: { refinement: Refinement }) {
   const [refined, total] = [countWindows(runs, "refined"), countWindows(runs, "total")];
   const lacking = runs.filter((run) => !run.complete);
@@ -85,7 +91,7 @@ function Progress({ refinement: { runs, ended, complete } }: { refinement: Refin
 
 /** For what zooming cannot fetch, such as an [other] under the root. */
 function MoreNodes({ flame, view }: { flame: Flame; view: View }) {
-  if (view.base !== "" || view.nodes >= MAX_SHOWN_NODES || !mayBeLimited(flame.size, view)) return null;
+  if (view.nodes >= MAX_SHOWN_NODES || !mayBeLimited(flame.size, view)) return null;
   const raise = () => {
     setParams({ nodes: String(Math.min(view.nodes * GROWTH, MAX_SHOWN_NODES)) });
   };
@@ -126,13 +132,11 @@ export function OtherPanel({ followed: { session, refinements }, view, flame, re
   };
   return (
     <Panel label="Hidden detail" title={`[other] under ${nameOf(flame, parent)}`} param="other">
-      {other === undefined ? (
-        <p>The graph now shows every frame directly under this one.</p>
-      ) : (
-        <Bounds flame={flame} parent={parent} other={other} />
-      )}
+      {other === undefined && <p>The graph now shows every frame directly under this one.</p>}
+      {other !== undefined &&
+        (flame.base ? <p>{whyCutFromDiff(flame, view)}</p> : <Bounds flame={flame} parent={parent} other={other} />)}
       {last && <Progress refinement={last} />}
-      {other !== undefined && refusal !== undefined && <p class="muted">{refusal}</p>}
+      {other !== undefined && refusal !== undefined && !flame.base?.exact && <p class="muted">{refusal}</p>}
       {other !== undefined && refusal === undefined && canGrow && (
         <p class="profile-offer">
           <button type="button" class="primary" disabled={asking.busy} onClick={refine}>

@@ -20,9 +20,16 @@ export interface QualityItem {
 
 // The start of kPartlyImported, in profile/sample_counts.h.
 const PARTLY_IMPORTED = "some of the merged profiles were imported";
+// As controller/query/aggregate.cc words it. An exported file has no other sign of this.
+const NOT_COMPLETE = /^session \S+ is not complete: /;
 const SERIOUS_SHARE = 0.05;
 
 const toneOf = (share: number) => (share >= SERIOUS_SHARE ? "danger" : "warn");
+
+export const saysNotComplete = (note: string) => NOT_COMPLETE.test(note);
+
+/** With no agent missing, the session is only still recording. */
+export const shortfallTone = ({ agentsMissing }: QualityFacts) => (agentsMissing === 0 ? "warn" : "danger");
 
 function truncatedItem({ quality, total, exact }: QualityFacts, knows: boolean): QualityItem {
   const term = "Truncated";
@@ -49,6 +56,10 @@ export function qualityItems(facts: QualityFacts): QualityItem[] {
   const why = reasons.map(([reason, count]) => ` ${reason}: ${formatCount(count)}.`).join("");
 
   const items: QualityItem[] = [];
+  if (quality.notes.some(saysNotComplete)) {
+    const meaning = "Part of what was asked for is not in this profile, or not yet. The note below says why.";
+    items.push({ term: "Session", text: "not complete", tone: shortfallTone(facts), meaning });
+  }
   if (agentsMissing !== undefined) {
     items.push({
       term: "Agents missing",

@@ -1,5 +1,5 @@
 // How far a profile can be trusted, in one line that opens to explain itself.
-import { qualityItems, type QualityFacts } from "./quality_items";
+import { qualityItems, saysNotComplete, shortfallTone, type QualityFacts } from "./quality_items";
 import "./quality_strip.css";
 
 export type QualityStripProps = QualityFacts;
@@ -8,7 +8,12 @@ const NOTES_IN_VIEW = 3;
 
 export function QualityStrip(facts: QualityStripProps) {
   const items = qualityItems(facts);
-  const notes = facts.quality.notes.map((note) => <li key={note}>{note}</li>);
+  const shortfalls = facts.quality.notes.filter(saysNotComplete).map((note) => (
+    <li key={note} class={`quality-${shortfallTone(facts)}`}>
+      {note}
+    </li>
+  ));
+  const notes = facts.quality.notes.filter((note) => !saysNotComplete(note)).map((note) => <li key={note}>{note}</li>);
   const more = notes.slice(NOTES_IN_VIEW);
   return (
     <section class="quality" aria-label="Quality">
@@ -29,6 +34,7 @@ export function QualityStrip(facts: QualityStripProps) {
           ))}
         </dl>
       </details>
+      {shortfalls.length > 0 && <ul>{shortfalls}</ul>}
       {notes.length > 0 && <ul>{notes.slice(0, NOTES_IN_VIEW)}</ul>}
       {more.length > 0 && (
         <details>
