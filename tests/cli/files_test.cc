@@ -116,7 +116,7 @@ TEST_CASE("a failed write is reported, keeps the old file and leaves no other") 
   CHECK(shell(R"(exec 3> >(:); wait $!; "$0" convert big -o - >&3)").code != 0);
 }
 
-TEST_CASE("--total-threshold gates the total without --absolute") {
+TEST_CASE("a total threshold gates the total without --absolute") {
   const Workspace folder;
   folder.Save("base", MakeProfile({{"f", 20000, {}, 20000}}));
   folder.Save("new", MakeProfile({{"f", 24000, {}, 24000}}));
