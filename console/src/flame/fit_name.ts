@@ -36,11 +36,13 @@ const STEPS: ((name: string) => string)[] = [
 ];
 
 export function fitName(name: string, room: number, measure: Measure): string {
+  const fits = (text: string) => fitting(text, room, measure) === text.length;
+  if (fits(name)) return name;
   let text = name;
   for (const step of STEPS) {
-    if (fitting(text, room, measure) === text.length) return text;
-    text = step(text);
+    const shorter = step(text);
+    if (shorter !== text && fits(shorter)) return shorter;
+    text = shorter;
   }
-  if (fitting(text, room, measure) === text.length) return text;
   return `${text.slice(0, fitting(text, room - measure("…"), measure))}…`;
 }

@@ -75,23 +75,31 @@ export class Painter {
     const height = Math.round(ROW_HEIGHT * ratio) - gap;
     const strength = row < flame.depth[zoomed]! && !matches ? ANCESTOR : 1;
     const named: [text: string, x: number, dimmed: boolean][] = [];
-    let lastFill;
-    let lastAlpha;
+    // Changing the fill costs more than a rectangle does, so those of one fill are drawn together.
+    const spans = new Map<number, Map<Ink, number[]>>();
     for (const box of rows[row]!) {
       const x = Math.round(box.left * ratio);
       const width = Math.round(box.right * ratio) - x;
       if (width === 0) continue;
       const crowd = box.crowdEnd !== NONE;
       const dimmed = !!matches && (crowd || !matches.functions[flame.func[box.node]!]);
-      const fill = this.fills.get(crowd ? "rest" : coloring.inkOf(box.node))!;
+      const ink = crowd ? "rest" : coloring.inkOf(box.node);
       const alpha = dimmed ? DIMMED : crowd ? CROWD : strength;
-      // Setting either costs more than a rectangle does.
-      if (fill !== lastFill) context.fillStyle = lastFill = fill;
-      if (alpha !== lastAlpha) context.globalAlpha = lastAlpha = alpha;
-      context.fillRect(x, y, width > 2 * gap ? width - gap : width, height);
+      let inks = spans.get(alpha);
+      if (!inks) spans.set(alpha, (inks = new Map<Ink, number[]>()));
+      let edges = inks.get(ink);
+      if (!edges) inks.set(ink, (edges = []));
+      edges.push(x, width > 2 * gap ? width - gap : width);
       if ((crowd && matches) || width < (crowd ? NARROWEST_NAMED_CROWD : NARROWEST_NAMED) * ratio) continue;
       const name = crowd ? `${formatCount(membersOf(flame, box).length)} narrow frames` : nameOf(flame, box.node);
       named.push([fitName(name, width - 2 * PADDING * ratio, this.measure), x, dimmed || crowd]);
+    }
+    for (const [alpha, inks] of spans) {
+      context.globalAlpha = alpha;
+      for (const [ink, edges] of inks) {
+        context.fillStyle = this.fills.get(ink)!;
+        for (let i = 0; i < edges.length; i += 2) context.fillRect(edges[i]!, y, edges[i + 1]!, height);
+      }
     }
     context.globalAlpha = 1;
     context.fillStyle = this.accent;
