@@ -63,6 +63,10 @@ void Uploader::OnRunClosed(const link::RunClosed& closed) {
   }
 }
 
+void Uploader::OnWindowAdded() {
+  if (!upload_) deadline_.reset();
+}
+
 std::optional<BootTime> Uploader::Maintain(BootTime now) {
   spool_.SetTime(options_.boot_id, now);
   std::optional<Duration> wait;

@@ -38,6 +38,8 @@ class Uploader {
 
   void OnWanted(const link::Wanted& wanted);
   void OnRunClosed(const link::RunClosed& closed);
+  // The spool has taken a window, so if it had failed there is no more reason to wait.
+  void OnWindowAdded();
   // Gives the loss, if the controller rejected a window that it never had.
   std::optional<Spool::Loss> OnReceipt(const link::Receipt& receipt);
 

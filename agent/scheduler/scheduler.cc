@@ -221,7 +221,7 @@ void Scheduler::OnWindow(const std::string& session, const Result<EncodedWindow>
   const link::UploadId id{.epoch = options_.epoch, .sequence = ++sequence_};
   const Status stored = window ? spool_.AddWindow(run, id, *window) : window.error();
   NoteSpoolLosses();
-  if (stored) return;
+  if (stored) return uploader_.OnWindowAdded();
   NoteLoss({session, stored.error().message});
   Store(run);
 }
