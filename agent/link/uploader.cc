@@ -43,6 +43,7 @@ void Uploader::Reset() {
   deadline_.reset();
   refiner_.Reset();
   checked_ = 0;
+  unmarked_.clear();
   listed_.clear();
   described_.clear();
   reported_.clear();
@@ -89,6 +90,13 @@ std::optional<BootTime> Uploader::Maintain(BootTime now) {
   return now + std::min(*wait, *time_stored_ + period - now);
 }
 
+Spool::Upload Uploader::SkipUnmarked(Spool::Upload found) {
+  while (found && *found && unmarked_.contains((*found)->id)) {
+    found = spool_.NextOfRun((*found)->session, (*found)->id, false);
+  }
+  return found;
+}
+
 Status Uploader::Begin(Spool::Upload found, bool asking) {
   if (!found) return found.error();
   std::optional<link::Chunk>& whole = *found;
@@ -101,6 +109,9 @@ Status Uploader::Begin(Spool::Upload found, bool asking) {
 }
 
 Result<bool> Uploader::Load() {
+  while (!unmarked_.empty() && spool_.MarkCommitted(*unmarked_.begin())) {
+    unmarked_.erase(unmarked_.begin());
+  }
   if (checked_ < kChecks) {
     SONDE_TRY(Begin(spool_.LastCommitted(checked_), true));
     if (upload_) {
@@ -120,8 +131,8 @@ Result<bool> Uploader::Load() {
 Result<bool> Uploader::LoadInTurn() {
   bool more = false;
   for (int tried = 0; tried < 3 && !upload_; ++tried, turn_ = (turn_ + 1) % 3) {
-    if (turn_ == 0) SONDE_TRY(Begin(spool_.FreshPending(), false));
-    if (turn_ == 1) SONDE_TRY(Begin(spool_.OldestPending(), false));
+    if (turn_ == 0) SONDE_TRY(Begin(SkipUnmarked(spool_.FreshPending()), false));
+    if (turn_ == 1) SONDE_TRY(Begin(SkipUnmarked(spool_.OldestPending()), false));
     if (turn_ != 2) continue;
     SONDE_ASSIGN(Refiner::Step step, refiner_.Next());
     more = step.more;
@@ -224,7 +235,7 @@ Result<std::optional<Spool::Loss>> Uploader::Settle(const Upload& upload,
     if (lost) return loss;
   } else if (receipt.state == State::kCommitted) {
     if (checking) ++checked_;
-    if (!checking) SONDE_TRY(spool_.MarkCommitted(receipt.id));
+    if (!checking && !spool_.MarkCommitted(receipt.id)) unmarked_.insert(receipt.id);
   } else if (checking) {
     Log(LogLevel::kWarning,
         "the controller has lost windows that it acknowledged; offering it all that the spool has");
@@ -255,6 +266,10 @@ std::vector<link::Message> Uploader::TakeMessages() {
 bool Uploader::IsSettled(const std::string& session) {
   // The spool may have evicted the window that is under way, which can still arrive.
   if (upload_ && upload_->head.session == session && upload_->head.id.cut == 0) return false;
+  if (!unmarked_.empty()) {
+    const Spool::Upload left = SkipUnmarked(spool_.OldestPending(session));
+    return checked_ == kChecks && left && !*left;
+  }
   const Result<bool> pending = spool_.HasPending(session);
   return checked_ == kChecks && pending && !*pending;
 }

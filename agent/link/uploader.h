@@ -82,6 +82,8 @@ class Uploader {
   // Each gives whether to try again at once, though there is no upload.
   Result<bool> Load();
   Result<bool> LoadInTurn();
+  // `found`, or if that is one of `unmarked_`, the next pending window of its run that is not.
+  Spool::Upload SkipUnmarked(Spool::Upload found);
   Status Begin(Spool::Upload found, bool asking);
   std::optional<link::Chunk> Cut(Upload& upload, BootTime now);
   void Pace(BootTime now);
@@ -99,6 +101,8 @@ class Uploader {
   std::optional<BootTime> deadline_;
   std::optional<link::UploadId> interrupted_;  // It goes on first, where the controller has got to.
   unsigned turn_ = 0;
+  // Acknowledged on this connection, but the spool could not store that, as on a full disk.
+  std::set<link::UploadId> unmarked_;
 
   size_t chunk_bytes_ = kFirstChunkBytes;
   size_t unpaced_bytes_ = 0;  // Of the last chunk, until its time is known.

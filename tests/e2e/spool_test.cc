@@ -168,7 +168,8 @@ TEST_CASE_METHOD(SpoolTest, "on a full disk an agent reports its losses, starts,
   CHECK(AgentShows("is full"));
   disk.Free();
   const std::string later = StartRun();
-  EndRun();
+  // Not EndRun: the spool may not have been able to store the end of the first run yet.
+  target_.reset();
   CheckDelivered(later);
 }
 

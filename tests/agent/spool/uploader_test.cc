@@ -160,7 +160,8 @@ TEST_CASE_METHOD(Device, "the daily budget holds through restarts, reboots and r
   while (committed.empty() && now < BootTime(100h)) {
     now = uploader->Maintain(now).value();
     Drain();
-    REQUIRE(static_cast<int64_t>(wire_bytes) <= 50'000 * (1 + (now.time_since_epoch() + 20h) / 24h));
+    REQUIRE(static_cast<int64_t>(wire_bytes) <=
+            50'000 * (1 + (now.time_since_epoch() + 20h) / 24h));
   }
   // The controller forgot the first day's bytes. Three more days start at 4 h, 28 h and 52 h.
   CHECK(now == BootTime(52h));
